@@ -1,0 +1,1 @@
+"""What decoded states say: metrics, tests, diagnostics and prediction."""

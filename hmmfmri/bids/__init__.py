@@ -1,0 +1,1 @@
+"""Reading BIDS datasets and writing derivatives."""

@@ -1,0 +1,26 @@
+"""Writes that a reader sees whole or not at all."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Hidden, so that a kill leaves nothing that passes for a result. The suffixes stay because
+    # numpy, nibabel and matplotlib choose the format from them.
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")

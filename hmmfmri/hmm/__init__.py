@@ -1,0 +1,1 @@
+"""Hidden Markov models: inference, EM, the start search and the estimators."""

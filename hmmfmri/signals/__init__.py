@@ -1,0 +1,1 @@
+"""From voxels to the arrays that models see."""

@@ -1,0 +1,1 @@
+"""Data with known truth, for tests, benchmarks and the demo."""
