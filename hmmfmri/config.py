@@ -1,74 +1,361 @@
 """The one definition of every setting. The command line, the YAML and the schema follow it."""
 
+import difflib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal, Self, get_origin
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from hmmfmri.errors import InputError
+from hmmfmri.limits import MAX_BINS, MAX_FRAMES, MAX_REGIONS, MAX_STATES
 
 ModelName = Literal["cpd", "ica", "gaussian", "segment", "supervised"]
+Positive = Annotated[float, Field(gt=0)]
+# Links are not followed: in a DataLad dataset only the link's name carries the entities.
+Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+@dataclass(frozen=True)
+class About:
+    """How a setting is shown to users, and what has to be redone when it changes.
+
+    `users` names the steps that read it, or the models if only their fits do. It is empty for a
+    setting that acts through the manifest of runs or through the choice of jobs.
+    """
+
+    topic: str
+    metavar: str
+    text: str
+    users: str = ""
+
+
+FOLDERS = "Folders"
+SELECTION = "Choosing runs"
+ATLAS = "Atlas"
+TABLES = "Region tables and timing"
+CLEANING = "Denoising"
+PARTICIPANTS = "Participants table"
+COMPARISON = "Group comparison"
+MODELS = "Models"
+LABELS = "Labels from events"
 
 
 class Settings(BaseModel):
     """What a command was asked to do."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
-
-    input: Path
-    output: Path
-    level: Literal["participant", "group"] = "group"
-    model_dir: Path | None = None
-
-    atlas: str | None = None
-    atlas_labels: Path | None = None
-    participant_label: list[str] = []
-    task: list[str] = []
-    session: list[str] = []
-    space: str | None = None
-    resolution: str | None = None
-
-    timeseries: str | None = None
-    tr: float | None = None
-    tr_column: str | None = None
-    target_tr: float | None = None
-    regions_in: Literal["rows", "columns"] | None = None
-
-    denoise: Literal["scrubbing", "simple", "compcor", "none"] | None = None
-    confounds: list[str] = []
-    fd_threshold: float | None = None
-    max_mean_fd: float | None = None
-    low_pass: float | None = None
-    min_frames: int = 30
-    min_coverage: float = 0.5
-    global_signal: Literal["keep", "regress"] = "keep"
-    standardise: Literal["run", "centre", "none"] = "run"
-
-    participants: Path | None = None
-    id_column: str = "participant_id"
-    na_values: list[str] = []
-    group_column: str | None = None
-    control: str | None = None
-    covariates: list[str] = []
-    categorical: list[str] = []
-    site_column: str | None = None
-    fd_column: str | None = None
-    test: list[str] = []
-    within: Literal["session", "task"] | None = None
-    draws: int = 10_000
-    predict: bool = False
-
-    model: list[ModelName] = ["cpd", "ica"]
-    states: list[int] = [6]
-    bins: int = 4
-    components: int | Literal["auto", "none"] = "auto"
-    lags: int = 1
-    covariance_type: Literal["full", "diag", "tied"] = "full"
-    zero_mean: bool = False
-    duration: Literal["negative-binomial", "poisson", "nonparametric", "geometric"] = (
-        "negative-binomial"
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, protected_namespaces=(), allow_inf_nan=False
     )
-    restarts: int | None = None
-    seed: int = 0
 
-    label_column: str = "trial_type"
-    baseline_label: str | None = None
-    label_delay: float = 5.0
+    input: Annotated[
+        Location, About(FOLDERS, "INPUT", "fMRIPrep or XCP-D output, or a folder of region tables.")
+    ]
+    output: Annotated[Location, About(FOLDERS, "OUTPUT", "The folder for the results.")]
+    level: Annotated[
+        Literal["participant", "group"],
+        About(FOLDERS, "", "participant stops after denoising; group runs all that is missing."),
+    ] = "group"
+    model_dir: Annotated[
+        Location | None,
+        About(FOLDERS, "MODEL_DIR", "A saved model to apply, such as out/group/model-cpd_k-6."),
+    ] = None
+
+    participant_label: Annotated[
+        list[str], About(SELECTION, "LABEL", "Only these subjects, with or without sub-.")
+    ] = []
+    task: Annotated[list[str], About(SELECTION, "TASK", "Only these tasks.")] = []
+    session: Annotated[list[str], About(SELECTION, "LABEL", "Only these sessions.")] = []
+    space: Annotated[
+        str | None, About(SELECTION, "SPACE", "The output space to read, if there are several.")
+    ] = None
+    resolution: Annotated[
+        str | None, About(SELECTION, "LABEL", "The res- label to read, if there are several.")
+    ] = None
+
+    atlas: Annotated[
+        str | None,
+        About(
+            ATLAS,
+            "FILE|NAME",
+            "A label image, or an atlas of TemplateFlow. Images default to Schaefer 100 in their"
+            " own space. For tables it gives region names and brain pictures.",
+        ),
+    ] = None
+    atlas_labels: Annotated[
+        Location | None, About(ATLAS, "FILE", "Region names, as a BIDS table or Workbench text.")
+    ] = None
+
+    timeseries: Annotated[
+        str | None,
+        About(
+            TABLES,
+            "PATTERN",
+            "Start from region tables under INPUT, such as 'sub-{subject}/series.csv'. The pattern"
+            " may also hold {session}, {task}, {run} and *.",
+        ),
+    ] = None
+    regions_in: Annotated[
+        Literal["rows", "columns"] | None,
+        About(TABLES, "", "Where the regions are, for tables that do not show it.", "clean"),
+    ] = None
+    tr: Annotated[
+        Positive | None, About(TABLES, "SECONDS", "The repetition time, if the data do not say.")
+    ] = None
+    tr_column: Annotated[
+        str | None, About(TABLES, "COL", "The participants column with each subject's TR.")
+    ] = None
+    target_tr: Annotated[
+        Positive | None,
+        About(TABLES, "SECONDS", "The TR that all runs are brought to; the longest.", "assemble"),
+    ] = None
+
+    denoise: Annotated[
+        Literal["scrubbing", "simple", "compcor", "none"] | None,
+        About(CLEANING, "", "The strategy: scrubbing for images and none for tables.", "clean"),
+    ] = None
+    confounds: Annotated[
+        list[str],
+        About(CLEANING, "COL", "Confounds columns to regress in place of the strategy's.", "clean"),
+    ] = []
+    fd_threshold: Annotated[
+        Positive | None,
+        About(CLEANING, "MM", "Censor frames that move more; 0.5 with scrubbing.", "clean"),
+    ] = None
+    max_mean_fd: Annotated[
+        Positive | None,
+        About(CLEANING, "MM", "Leave out runs with more mean framewise displacement.", "clean"),
+    ] = None
+    low_pass: Annotated[
+        Positive | None, About(CLEANING, "HZ", "Remove faster fluctuations.", "clean")
+    ] = None
+    min_frames: Annotated[
+        int,
+        Field(ge=3, le=MAX_FRAMES),
+        About(CLEANING, "N", "Leave out runs with fewer frames kept.", "clean"),
+    ] = 30
+    min_coverage: Annotated[
+        float,
+        Field(ge=0, le=1),
+        About(CLEANING, "FRACTION", "The share of a region that must hold signal.", "clean"),
+    ] = 0.5
+    global_signal: Annotated[
+        Literal["keep", "regress"],
+        About(CLEANING, "", "What to do with the global signal.", "clean"),
+    ] = "keep"
+    standardise: Annotated[
+        Literal["run", "centre", "none"],
+        About(CLEANING, "", "Z-score each region in each run, centre it, or neither.", "assemble"),
+    ] = "run"
+
+    participants: Annotated[
+        Location | None, About(PARTICIPANTS, "FILE", "The table; INPUT/participants.tsv.")
+    ] = None
+    id_column: Annotated[str, About(PARTICIPANTS, "COL", "Its column of subject ids.")] = (
+        "participant_id"
+    )
+    na_values: Annotated[
+        list[str], About(PARTICIPANTS, "VALUE", "Its codes for a missing value, such as -9999.")
+    ] = []
+    categorical: Annotated[
+        list[str],
+        About(PARTICIPANTS, "COL", "Columns whose numbers are categories.", "compare"),
+    ] = []
+
+    group_column: Annotated[
+        str | None,
+        About(COMPARISON, "COL", "The column with each subject's group.", "compare fold"),
+    ] = None
+    control: Annotated[
+        str | None,
+        About(COMPARISON, "VALUE", "The group that others are compared with.", "compare fold"),
+    ] = None
+    covariates: Annotated[
+        list[str],
+        About(COMPARISON, "COL", "Columns to adjust for, besides motion.", "compare"),
+    ] = []
+    site_column: Annotated[
+        str | None,
+        About(COMPARISON, "COL", "The column with each subject's site.", "judge compare fold"),
+    ] = None
+    fd_column: Annotated[
+        str | None,
+        About(
+            COMPARISON,
+            "COL",
+            "The column with mean framewise displacement, for data without confounds.",
+            "judge compare",
+        ),
+    ] = None
+    test: Annotated[
+        list[str],
+        About(
+            COMPARISON, "COL", "Continuous predictors to test, such as symptoms.", "judge compare"
+        ),
+    ] = []
+    within: Annotated[
+        Literal["session", "task"] | None,
+        About(COMPARISON, "", "Test the change within subjects.", "compare"),
+    ] = None
+    draws: Annotated[
+        int,
+        Field(ge=99, le=1_000_000),
+        About(COMPARISON, "N", "Bootstrap draws behind each p value.", "compare"),
+    ] = 10_000
+    predict: Annotated[
+        bool, About(COMPARISON, "", "Cross-validate a patient-or-control classifier.", "judge")
+    ] = False
+
+    model: Annotated[
+        list[ModelName], Field(min_length=1), About(MODELS, "", "The models to fit.")
+    ] = ["cpd", "ica"]
+    states: Annotated[
+        list[Annotated[int, Field(ge=2, le=MAX_STATES)]],
+        Field(min_length=1),
+        About(MODELS, "K", "The number of states. Several are each fitted, and compared."),
+    ] = [6]
+    bins: Annotated[
+        int,
+        Field(ge=2, le=MAX_BINS),
+        About(MODELS, "N", "Quantile bins a region, for cpd and supervised.", "cpd supervised"),
+    ] = 4
+    components: Annotated[
+        Annotated[int, Field(ge=1, le=MAX_REGIONS)] | Literal["auto", "none"],
+        About(
+            MODELS,
+            "N|auto|none",
+            "Principal components for ica, gaussian and segment; auto suits the amount of data.",
+            "ica gaussian segment",
+        ),
+    ] = "auto"
+    lags: Annotated[
+        int,
+        Field(ge=0, le=50),
+        About(MODELS, "N", "The autoregressive order of ica and segment.", "ica segment"),
+    ] = 1
+    covariance_type: Annotated[
+        Literal["full", "diag", "tied"],
+        About(MODELS, "", "The form of gaussian's covariances.", "gaussian"),
+    ] = "full"
+    zero_mean: Annotated[
+        bool, About(MODELS, "", "Let gaussian's states differ in covariance only.", "gaussian")
+    ] = False
+    duration: Annotated[
+        Literal["negative-binomial", "poisson", "nonparametric", "geometric"],
+        About(MODELS, "", "The distribution of segment's visit lengths.", "segment"),
+    ] = "negative-binomial"
+    restarts: Annotated[
+        Annotated[int, Field(ge=1, le=10_000)] | None,
+        About(MODELS, "N", "Starts to search among; unset, each model's full search.", "fit"),
+    ] = None
+    seed: Annotated[
+        int,
+        Field(ge=0, lt=2**32),
+        About(MODELS, "N", "The seed of everything random.", "fit compare"),
+    ] = 0
+
+    label_column: Annotated[
+        str, About(LABELS, "COL", "The events column that holds the labels.", "supervised decode")
+    ] = "trial_type"
+    baseline_label: Annotated[
+        str | None,
+        About(LABELS, "NAME", "The label of frames outside all events.", "supervised"),
+    ] = None
+    label_delay: Annotated[
+        float,
+        About(LABELS, "SECONDS", "The lag from an event to its signal.", "supervised"),
+    ] = 5.0
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _accept_one_for_many(cls, value: Any, info: ValidationInfo) -> Any:
+        many = get_origin(cls.model_fields[str(info.field_name)].annotation) is list
+        if many and not isinstance(value, list | tuple):
+            return [] if value is None else [value]
+        return value
+
+    @field_validator("*")
+    @classmethod
+    def _drop_repeats(cls, value: Any) -> Any:
+        return list(dict.fromkeys(value)) if isinstance(value, list) else value
+
+    @field_validator("participant_label")
+    @classmethod
+    def _drop_prefix(cls, labels: list[str]) -> list[str]:
+        return sorted({label.removeprefix("sub-") for label in labels})
+
+    @field_validator("states")
+    @classmethod
+    def _ascend(cls, states: list[int]) -> list[int]:
+        return sorted(states)
+
+    @field_validator("atlas")
+    @classmethod
+    def _locate_atlas(cls, atlas: str | None) -> str | None:
+        """Jobs run in another folder, so a file needs its full path. A name stays a name."""
+        if atlas and ("/" in atlas or "." in atlas):
+            return str(Path(atlas).expanduser().absolute())
+        return atlas
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        if self.group_column is None and self.control is not None:
+            raise ValueError("--control needs --group-column, the column that holds that value")
+        if self.group_column is None and self.predict:
+            raise ValueError("--predict needs --group-column and --control")
+        if self.tr is not None and self.tr_column is not None:
+            raise ValueError("--tr and --tr-column both give the repetition time; choose one")
+        if self.zero_mean and self.covariance_type == "tied":
+            raise ValueError("--zero-mean with --covariance-type tied makes all states the same")
+        return self
+
+    def used_by(self, *users: str) -> dict[str, Any]:
+        """The settings that these steps or models read, as plain values."""
+        names = {name for name, about in ABOUT.items() if set(about.users.split()) & set(users)}
+        return self.model_dump(mode="json", include=names)
+
+
+ABOUT = {
+    name: next(item for item in field.metadata if isinstance(item, About))
+    for name, field in Settings.model_fields.items()
+}
+
+
+def flag(name: str) -> str:
+    """A setting's name on the command line."""
+    return name.upper() if ABOUT[name].topic == FOLDERS else "--" + name.replace("_", "-")
+
+
+def validate(values: dict[str, Any]) -> Settings:
+    """Settings from plain values, or an `InputError` that words each fault for users."""
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        faults: dict[str, list[str]] = {}
+        for fault in error.errors():
+            subject, cause = _describe(fault)
+            faults.setdefault(subject, []).append(cause)
+        lines = [subject + ", or ".join(causes) for subject, causes in faults.items()]
+        raise InputError(".\n".join(lines) + ".") from None
+
+
+def _describe(fault: Any) -> tuple[str, str]:
+    if not fault["loc"]:
+        return "", fault["msg"].removeprefix("Value error, ")
+    name, given = str(fault["loc"][0]), fault["input"]
+    if name not in ABOUT:
+        close = difflib.get_close_matches(name, ABOUT, n=1)
+        return f"{name!r} is not a setting", f"; the nearest is {close[0]!r}" if close else ""
+    if fault["type"] == "missing":
+        return f"The setting {name!r} ", "is required"
+    hint = " (put it in quotes)" if fault["type"] == "string_type" else ""
+    return f"{flag(name)} cannot be {given!r}: ", fault["msg"].replace("Input", "it") + hint

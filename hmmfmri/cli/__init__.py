@@ -1,0 +1,1 @@
+"""The `hmmfmri` command: options, then validated settings, then Snakemake."""

@@ -1,0 +1,31 @@
+"""What the demo's cohort is made of: its regions, its states and its planted difference."""
+
+SPACE = "MNI152NLin2009cAsym"
+ATLAS_FILE = f"tpl-{SPACE}_atlas-Demo_dseg.nii.gz"
+TRUTH_FILE = "truth.json"
+
+N_SUBJECTS = 20
+N_FRAMES = 300
+TR = 2.0
+
+# The centre of each region in the right hemisphere, in MNI millimetres; the left mirrors it.
+NETWORKS = {
+    "Visual": {"Medial": (10, -82, 6), "Lateral": (38, -78, -4)},
+    "Somatomotor": {"Dorsal": (26, -24, 62), "Ventral": (54, -14, 20)},
+    "DorsalAttention": {"Parietal": (28, -58, 54), "Frontal": (28, 0, 56)},
+    "Salience": {"Insula": (40, 14, 0), "Cingulate": (8, 18, 38)},
+    "Control": {"Frontal": (42, 36, 22), "Parietal": (52, -46, 42)},
+    "Default": {"Prefrontal": (8, 54, 6), "Precuneus": (8, -54, 30)},
+}
+
+# Each state's activity in the networks above. Rows sum to zero: no state is the global signal.
+STATES = {
+    "default": (0.0, 0.0, -1.0, -0.6, 0.3, 1.3),
+    "visual": (1.3, -0.5, 0.7, -0.5, -0.5, -0.5),
+    "motor": (-0.4, 1.3, 0.0, 0.4, -1.0, -0.3),
+    "control": (-0.9, -0.8, 0.3, 0.7, 1.2, -0.5),
+}
+
+VISIT_SECONDS = 18.0
+PLANTED_STATE = "default"
+PLANTED_RATIO = 2.0  # patients' visits to that state last this much longer
