@@ -1,0 +1,68 @@
+"""The list of runs that planning hands to every later step."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from hmmfmri.files import write_text
+
+
+@dataclass(frozen=True)
+class Run:
+    """One acquisition and the files that belong to it.
+
+    `session` and `task` are bare labels. `source` is relative to the input folder; the other
+    paths are absolute. The stamps change whenever anything that their step reads does.
+    """
+
+    key: str
+    participant_id: str
+    session: str | None = None
+    task: str | None = None
+    source: str = ""
+    is_image: bool = False
+    tr: float | None = None
+    start_time: float = 0.0
+    events: Path | None = None
+    image_stamp: str = ""
+    clean_stamp: str = ""
+    problem: str = ""  # why the run cannot be used, where planning can already tell
+    mask: str | None = None
+    confounds: str | None = None
+    outliers: str | None = None
+    dropped_first: int = 0  # frames that another tool cut from the start of a table
+    scrubbed: int = 0  # frames that it deleted elsewhere, without saying which
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The selected runs, sorted by key, and what they share."""
+
+    runs: list[Run]
+    regions: list[str]
+    denoise: str = "none"
+    atlas_name: str | None = None
+    atlas_path: Path | None = None  # a label volume, for pictures
+    atlas_labels: list[int] = field(default_factory=list)  # one a region
+    notes: list[str] = field(default_factory=list)
+    networks: list[str] = field(default_factory=list)  # one a region, if the label table has them
+    denoising: str = ""  # what is done to each run, in sentences for a methods section
+    atlas_file: Path | None = None  # what images are parcellated with: a volume or a dlabel
+    regions_in: str = "columns"
+    table_names: list[str] = field(default_factory=list)  # what tables call each region
+
+    def write(self, path: Path) -> None:
+        content = vars(self) | {"runs": [vars(run) for run in self.runs]}
+        write_text(path, json.dumps(content, default=str))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        content = json.loads(Path(path).read_bytes())
+        for name in ("atlas_path", "atlas_file"):
+            content[name] = content[name] and Path(content[name])
+        content["runs"] = [
+            Run(**run | {"events": run["events"] and Path(run["events"])})
+            for run in content["runs"]
+        ]
+        return cls(**content)

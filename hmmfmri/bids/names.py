@@ -1,0 +1,52 @@
+"""BIDS file names."""
+
+import re
+from typing import NamedTuple
+
+# These tell one run's outputs apart. Every other entity, known or not, tells runs apart.
+_OUTPUT_ENTITIES = frozenset(
+    {"space", "cohort", "res", "den", "hemi", "desc", "echo"}
+    | {"atlas", "seg", "scale", "stat", "feature", "setting"}
+)
+_INDICES = ("run", "echo", "res")
+
+
+class Name(NamedTuple):
+    entities: dict[str, str]
+    suffix: str
+    extension: str
+
+
+def parse_name(name: str) -> Name:
+    """Split `sub-01_task-rest_bold.nii.gz` into its key-value pairs, suffix and extension."""
+    *pairs, last = name.split("_")
+    suffix, dot, extension = last.partition(".")
+    split = (pair.partition("-") for pair in (*pairs, suffix))
+    entities = {key: value for key, _, value in split if key and value}
+    return Name(entities, suffix, dot + extension.lower())
+
+
+def comparable(entities: dict[str, str]) -> dict[str, str]:
+    """Entities in the form in which `run-01` equals `run-1`."""
+    return {key: value.lstrip("0") if key in _INDICES else value for key, value in entities.items()}
+
+
+def identity(entities: dict[str, str]) -> frozenset[tuple[str, str]]:
+    """What all the files of one run have in common."""
+    return frozenset(
+        pair
+        for pair in comparable(entities).items()
+        if pair[0] not in _OUTPUT_ENTITIES and pair != ("part", "mag")
+    )
+
+
+def label(text: str, entity: str = "") -> str:
+    """The letters and digits of `text`, without a leading `<entity>-`."""
+    if entity:
+        text = re.sub(rf"^{entity}[-_ ]", "", text, flags=re.IGNORECASE)
+    return "".join(filter(str.isalnum, text))
+
+
+def loose(text: str) -> str:
+    """A label as it survives a spreadsheet, which drops leading zeros."""
+    return text.casefold().lstrip("0")
