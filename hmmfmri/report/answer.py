@@ -1,0 +1,150 @@
+"""The result of an analysis in plain sentences, for the group page and for the terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from hmmfmri.bids.layout import Fit
+from hmmfmri.report.results import ALPHA, FitResults, Results, condition
+from hmmfmri.report.wording import (
+    METRIC_NAMES,
+    METRIC_UNITS,
+    counted,
+    describe_contrast,
+    known,
+    listed,
+    number,
+    p_value,
+)
+
+_MOST_FINDINGS = 3
+
+
+def _subjects(table: pd.DataFrame) -> pd.Series:
+    return table.groupby("group", observed=True)["participant_id"].nunique()
+
+
+def who(results: Results) -> Iterator[str]:
+    """Who was analysed, and who was left out."""
+    runs, included, left_out = results.runs, results.included, results.left_out
+    grouped = bool(results.settings.group_column)
+    groups = ", ".join(f"{name}: {count:,}" for name, count in _subjects(included).items())
+    subjects = included["participant_id"].nunique()
+    kept = included["n_frames_kept"].sum() / included["n_frames"].sum()
+    censoring = "no frame was" if kept == 1 else f"{1 - kept:.1%} of the frames were"
+    yield (
+        f"Analysed: {counted(len(included), 'run')} of {counted(subjects, 'subject')}"
+        f"{f' ({groups})' * grouped}; {censoring} censored."
+    )
+    if left_out.empty:
+        yield "No run was left out."
+    else:
+        counts = (runs["included"] == 0).groupby(runs["group"], observed=True).agg(["sum", "size"])
+        groups = ", ".join(f"{name}: {out} of {size}" for name, out, size in counts.itertuples())
+        lost = runs["participant_id"].nunique() - subjects
+        yield (
+            f"Left out: {len(left_out):,} of {len(runs):,} runs{f' ({groups})' * grouped}"
+            f"{', which leaves no run for ' + counted(lost, 'subject') if lost else ''}."
+        )
+    if untested := results.untested["participant_id"].nunique():
+        yield f"Decoded, but missing from some or all tests: {counted(untested, 'subject')}."
+
+
+def _finding(row: Any, result: FitResults, names: Sequence[str], results: Results) -> str:
+    def state(value: float) -> str:
+        name = names[int(value) - 1] if names else ""
+        return f"state {value:.0f}" + f" ({name})" * (name not in ("", f"State {value:.0f}"))
+
+    measure = METRIC_NAMES[row.metric].lower()
+    if known(row.to_state):
+        goal = "staying in" if row.state == row.to_state else f"going from {state(row.state)} to"
+        measure = f"probability of {goal} {state(row.to_state)}"
+    elif known(row.state):
+        measure += f" of {state(row.state)}"
+    if row.scale == "ratio":
+        amount = f"{number(100 * abs(row.effect - 1))}% {'longer' if row.effect > 1 else 'shorter'}"
+        interval = "ratio's 95% CI"
+    else:
+        unit = {"1/min": " a minute", "nats": " nats"}.get(METRIC_UNITS[row.metric], "")
+        amount = f"{number(abs(row.effect))}{unit} {'higher' if row.effect > 0 else 'lower'}"
+        interval = "difference's 95% CI"
+    contrast = describe_contrast(row.contrast, results)
+    if contrast.change:
+        measure = f"change in the {measure} {contrast.change}"
+    several = len(results.included[["session", "task"]].drop_duplicates()) > 1
+    where = ", ".join(filter(None, [result.title, several * condition(row.session, row.task)]))
+    return (
+        f"{where}: the {measure} is {amount} {contrast.clause} ({interval} {number(row.ci_low)} "
+        f"to {number(row.ci_high)}, corrected p = {p_value(row.p_study)}; "
+        f"{'dynamic' if row.dynamic else 'not shown to be dynamic'})."
+    )
+
+
+def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
+    """Which effects survive the study-wide correction: the verdict, then the strongest ones."""
+    total = sum(len(result.tests) for result in results.fits)
+    if not total:
+        if results.design["contrasts"]:
+            return ["Nothing could be tested: the notes in the report say why."]
+        return ["No comparison was asked for (see --group-column, --test and --within)."]
+    rows = [(row, result) for result in results.fits for row in result.tests.itertuples()]
+    rows.sort(key=lambda pair: (pair[0].p_study, -abs(pair[0].t)))
+    found = [(row, result) for row, result in rows if row.p_study < ALPHA]
+    if not found:
+        return [
+            f"No effect survives the correction for all {counted(total, 'test')} (smallest "
+            f"corrected p = {p_value(rows[0][0].p_study)}). That does not show that there is none."
+        ]
+    dynamic = sum(row.dynamic for row, _ in found)
+    share = {len(found): "All exceed", 0: "None exceeds", 1: "One exceeds"}.get(dynamic)
+    if len(found) == 1:
+        share = "It exceeds" if dynamic else "It does not exceed"
+    verdict = (
+        f"{counted(len(found), 'effect')} survive{'s' * (len(found) == 1)} the correction for all "
+        f"{counted(total, 'test')}. {share or f'{dynamic} exceed'} what static connectivity and "
+        "autocorrelation would give"
+        + (", which is what dynamic means here." if dynamic else ", so none is called dynamic.")
+        + " The strongest:" * (len(found) > _MOST_FINDINGS)
+    )
+    strongest = found[:_MOST_FINDINGS]
+    return [verdict, *(_finding(row, fit, names[fit.fit], results) for row, fit in strongest)]
+
+
+def _trust(result: FitResults, chosen: bool) -> Iterator[str]:
+    diagnostics = result.diagnostics
+    if chosen:
+        yield "This is the recommended number of states."
+    if validation := result.json("validation.json"):
+        yield (
+            f"Balanced accuracy on held-out {validation['split']}s is "
+            f"{number(validation['balanced_accuracy'], 2)} (chance: {validation['chance']:.2f})."
+        )
+    agreements = [
+        f"{number(diagnostics[key], 2)} between {between}"
+        for key, between in (("seed_agreement", "seeds"), ("split_half_agreement", "split halves"))
+        if known(diagnostics.get(key))
+    ]
+    if agreements:
+        yield f"The states agree by {listed(agreements)} (1 is identical)."
+    judged = [check for check in diagnostics["checks"] if check["passed"] is not None]
+    failed = [check["name"].replace("_", " ") for check in judged if not check["passed"]]
+    if failed:
+        yield f"Read with care: {len(failed)} of {len(judged)} checks warn ({listed(failed)})."
+    elif judged:
+        yield f"No warning from {counted(len(judged), 'check')}."
+
+
+def trust(results: Results) -> Iterator[str]:
+    """How far each model's states can be trusted, and what they predict."""
+    for result in results.featured:
+        yield " ".join([f"{result.title}.", *_trust(result, result.fit.model in results.selection)])
+    for result in results.featured:
+        if results.settings.predict and (prediction := result.json("prediction.json")):
+            auc, (low, high) = prediction["auc"], prediction["auc_interval"]["dynamic"]
+            yield (
+                f"{result.title}, tells patients from controls with an AUC of "
+                f"{number(auc['dynamic'], 2)} (95% CI {number(low, 2)} to {number(high, 2)}), "
+                f"against {number(auc['static'], 2)} for static connectivity. "
+                "This is for research, not diagnosis."
+            )

@@ -1,0 +1,134 @@
+"""Views of an atlas, drawn once, that any map of its regions then colours by indexing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import nibabel as nib
+import numpy as np
+from nibabel.affines import apply_affine
+from PIL import Image, ImageDraw
+
+from hmmfmri.report.colours import Scale
+
+_PIXELS_PER_MM = 1.5
+_SHADES = np.linspace(0.58, 1, 7)  # times 32 colours, and white, they fit in one PNG palette
+_MNI_HEIGHTS = (-18, 0, 16, 34, 54)  # mm; the second cuts the subcortical nuclei
+_MNI_BOX = np.array([[-78.0, -112, -72], [78, 78, 86]])
+
+
+class View(NamedTuple):
+    """A picture in which each pixel holds a region's index, or -1, and a shade, or -1 outside."""
+
+    name: str
+    regions: np.ndarray
+    shades: np.ndarray
+
+    def paint(self, values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+        """Palette indices and their palette, for one value a region."""
+        colours = scale._replace(missing="#cfd2d6").palette
+        palette = np.vstack([(colours * _SHADES[:, None, None]).reshape(-1, 3), [255, 255, 255]])
+        levels = scale.indices(np.append(values, np.nan))[self.regions]
+        return np.where(
+            self.shades < 0, len(palette) - 1, self.shades * len(colours) + levels
+        ), palette
+
+
+def _sample(volume: np.ndarray, affine: np.ndarray, points: np.ndarray, outside: int) -> np.ndarray:
+    voxels = np.rint(apply_affine(np.linalg.inv(affine), points)).astype(int)
+    inside = ((voxels >= 0) & (voxels < volume.shape)).all(axis=-1)
+    voxels[~inside] = 0
+    return np.where(inside, volume[tuple(np.moveaxis(voxels, -1, 0))], outside)
+
+
+def _shade(light: np.ndarray) -> np.ndarray:
+    return np.rint(np.clip(light, 0, 1) * (len(_SHADES) - 1)).astype(np.int16)
+
+
+def _plane(box: np.ndarray, height: float) -> np.ndarray:
+    """The millimetre coordinates of an axial slice's pixels, front up and left on the left."""
+    step = np.ptp(box[:, :2], axis=0).max() / 190
+    x, y = np.meshgrid(np.arange(*box[:, 0], step), np.arange(*box[::-1, 1], -step))
+    return np.stack([x, y, np.full_like(x, height)], axis=-1)
+
+
+def _own_slices(volume: np.ndarray, affine: np.ndarray) -> list[View]:
+    points = apply_affine(affine, np.argwhere(volume >= 0))
+    voxel = np.abs(affine[:3, :3]).sum(axis=1)
+    box = np.array([points.min(axis=0) - voxel / 2, points.max(axis=0) + voxel / 2])
+    views = []
+    for height in np.unique(np.quantile(points[:, 2], [0.1, 0.3, 0.5, 0.7, 0.9], method="nearest")):
+        regions = _sample(volume, affine, _plane(box, height), -1)
+        shades = np.where(regions < 0, -1, len(_SHADES) - 1)
+        views.append(View(f"z = {height:.0f} mm", regions, shades))
+    return views
+
+
+def _template_slice(volume: np.ndarray, affine: np.ndarray, template: Any, height: int) -> View:
+    plane = _plane(_MNI_BOX, height)
+    regions = _sample(volume, affine, plane, -1)
+    anatomy = _sample(template.get_fdata(dtype=np.float32), template.affine, plane, 0)
+    shades = np.where(anatomy > 0, _shade(2.2 * anatomy - 0.9), -1)
+    return View(f"z = {height} mm", regions, np.where(regions < 0, shades, len(_SHADES) - 1))
+
+
+def _side_view(name: str, mesh: Any, regions: np.ndarray, side: int) -> View:
+    """A mesh seen from the left (`side` -1) or the right (1), its near faces drawn last."""
+    corners = np.asarray(mesh.coordinates, dtype=float)[mesh.faces]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    facing = side * normals[:, 0] / np.linalg.norm(normals, axis=1)
+    flat = corners[:, :, 1:] * [side, -1] * _PIXELS_PER_MM
+    flat -= flat.min(axis=(0, 1))
+    order = np.argsort(side * corners[:, :, 0].mean(axis=1))
+    order = order[facing[order] > 0]
+    picture = Image.new("I", tuple(np.ceil(flat.max(axis=(0, 1))).astype(int) + 1), -1)
+    draw = ImageDraw.Draw(picture)
+    for face, triangle in zip(order.tolist(), flat[order].reshape(-1, 6).tolist(), strict=True):
+        draw.polygon(triangle, fill=face)
+    faces = np.asarray(picture)
+    a, b, c = regions[mesh.faces].T
+    by_face = np.append(np.where(b == c, b, a), -1)
+    return View(name, by_face[faces], np.append(_shade(facing), -1)[faces])
+
+
+def _cortex(volume: np.ndarray, affine: np.ndarray) -> list[View]:
+    """Lateral and medial views of both hemispheres; none if the atlas leaves most of them bare."""
+    from nilearn.datasets import load_fsaverage
+
+    meshes = load_fsaverage("fsaverage5")
+    views = []
+    for hemisphere, outward in (("left", -1), ("right", 1)):
+        white, pial = (meshes[name].parts[hemisphere] for name in ("white_matter", "pial"))
+        regions = np.full(len(pial.coordinates), -1)
+        for depth in (0.5, 0.25, 0.75, 0, 1, -0.5, 1.5):  # mid-thickness first, then farther out
+            points = white.coordinates + depth * (pial.coordinates - white.coordinates)
+            regions = np.where(regions < 0, _sample(volume, affine, points, -1), regions)
+        if (regions >= 0).mean() < 0.6:
+            return []
+        sides = [("lateral", outward), ("medial", -outward)]
+        for name, side in sides[::-outward]:
+            views.append(_side_view(f"{hemisphere} {name}".capitalize(), pial, regions, side))
+    return views
+
+
+def atlas_views(path: Path, labels: Sequence[int], may_be_mni: bool) -> list[View]:
+    """The best views of a label volume; region `i` is the voxels that hold `labels[i]`.
+
+    An atlas in MNI space is shown on the cortex, or on template slices if it is sparse. Any other
+    is shown as its own slices.
+    """
+    image: Any = nib.squeeze_image(nib.load(path))
+    values, places = np.unique(np.rint(np.asanyarray(image.dataobj)), return_inverse=True)
+    index = {label: region for region, label in enumerate(labels)}
+    volume = np.array([index.get(value, -1) for value in values.tolist()])[places]
+    if may_be_mni:
+        from nilearn.datasets import load_mni152_template
+
+        template = load_mni152_template()
+        points = apply_affine(image.affine, np.argwhere(volume >= 0))
+        anatomy = _sample(template.get_fdata(dtype=np.float32), template.affine, points, 0)
+        if (anatomy > 0).mean() > 0.85:
+            cortex = _cortex(volume, image.affine)
+            heights = _MNI_HEIGHTS[1:2] if cortex else _MNI_HEIGHTS
+            return cortex + [_template_slice(volume, image.affine, template, z) for z in heights]
+    return _own_slices(volume, image.affine)

@@ -1,0 +1,244 @@
+"""Drawing in SVG. It takes milliseconds, and the text of a figure stays editable text."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmfmri.report.colours import INK, MUTED, PALE, RULE, Scale, ink_on, png, rgb, state_colour
+
+WIDTH = 720  # CSS pixels: 190 mm, a journal's full width, at which the text is about 8 pt
+FONT = 11
+_NOT_XML = re.compile(r"[\x00-\x1f]")
+
+
+def text_width(text: str, size: float = FONT) -> float:
+    """About how wide `text` is in Helvetica."""
+    return size * sum(0.3 if c in " ,.:;()[]iljft" else 0.7 if c.isupper() else 0.56 for c in text)
+
+
+def ticks(low: float, high: float, most: int = 5) -> np.ndarray:
+    """Round values from `low` to `high`, with at most `most` steps between them."""
+    low, high = sorted((low, high))
+    rough = (high - low) / most
+    power = 10 ** math.floor(math.log10(rough))
+    step = power * next(factor for factor in (1, 2, 5, 10) if factor * power >= rough * 0.999)
+    return np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step
+
+
+def _log_ticks(low: float, high: float, most: int) -> np.ndarray:
+    powers = 10.0 ** np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for factors in ([1, 2, 5], [1, 3], [1]):
+        at = np.outer(powers, factors).ravel()
+        at = at[(at >= low) & (at <= high)]
+        if len(at) <= most + 1:
+            break
+    return at if len(at) > 1 else ticks(low, high, most)
+
+
+def limits(*values: ArrayLike) -> tuple[float, float]:
+    """A range that holds the finite values with a margin, and is never empty."""
+    joined = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in values])
+    joined = joined[np.isfinite(joined)]
+    low, high = (joined.min(), joined.max()) if joined.size else (0.0, 1.0)
+    margin = 0.05 * (high - low) or 0.5
+    return float(low - margin), float(high + margin)
+
+
+def _tick_label(value: float) -> str:
+    return f"{value + 0.0:g}".replace("-", "\N{MINUS SIGN}")
+
+
+class Canvas:
+    """One figure, in pixels from its top left corner. `height` may be set once it is drawn."""
+
+    def __init__(self, height: float = 0) -> None:
+        self.height = height
+        self._root = Element("svg")
+
+    def add(self, tag: str, **attributes: Any) -> Element:
+        """Add an element; underscores in attribute names stand for hyphens."""
+        plain = {
+            name.replace("_", "-"): f"{round(value, 2):g}" if not isinstance(value, str) else value
+            for name, value in attributes.items()
+        }
+        return SubElement(self._root, tag, plain)
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        anchor: str = "start",
+        room: float = WIDTH,
+        **style: Any,
+    ) -> None:
+        """Write text centred on `y`. What does not fit in `room` is cut, and shown on hover."""
+        text = _NOT_XML.sub(" ", text)
+        size = style.get("font_size", FONT)
+        if anchor != "start":
+            style["text_anchor"] = anchor
+        element = self.add("text", x=x, y=y + 0.35 * size, **style)
+        element.text = text
+        if (width := text_width(text, size)) > room:
+            element.text = text[: max(1, int(len(text) * room / width) - 2)] + "…"
+            SubElement(element, "title").text = text
+
+    def upright_text(self, x: float, y: float, text: str, anchor: str, **style: Any) -> None:
+        self.text(x, y, text, anchor, transform=f"rotate(-90 {x:.1f} {y:.1f})", **style)
+
+    def box(self, x: float, y: float, width: float, height: float, fill: str, **style: Any) -> None:
+        self.add("rect", x=x, y=y, width=width, height=height, fill=fill, **style)
+
+    def path(self, commands: Iterable[str], stroke: str, width: float = 1, **style: Any) -> None:
+        if joined := "".join(commands):
+            self.add("path", d=joined, stroke=stroke, stroke_width=width, fill="none", **style)
+
+    def rule(self, x: float, y: float, to_x: float, to_y: float, stroke: str = RULE) -> None:
+        self.path([f"M{x:.1f} {y:.1f}L{to_x:.1f} {to_y:.1f}"], stroke)
+
+    def picture(
+        self, area: Sequence[float], indices: np.ndarray, palette: np.ndarray, crisp: bool = True
+    ) -> None:
+        """Stretch a picture of palette indices over x, y, width, height."""
+        place = dict(zip(("x", "y", "width", "height"), area, strict=True))
+        element = self.add("image", **place, preserveAspectRatio="none")
+        element.set("xlink:href", png(indices, palette))
+        if crisp:
+            element.set("image-rendering", "optimizeSpeed")
+            element.set("style", "image-rendering:pixelated")
+
+    def heatmap(self, area: Sequence[float], values: np.ndarray, scale: Scale) -> None:
+        self.picture(area, scale.indices(values), scale.palette)
+        x, y, width, height = area
+        self.box(x, y, width, height, "none", stroke=RULE, stroke_width=0.5)
+
+    def colour_bar(self, x: float, y: float, width: float, scale: Scale, label: str) -> None:
+        """A horizontal key, 36 high."""
+        self.heatmap((x, y, width, 7), np.linspace(scale.low, scale.high, 64)[None], scale)
+        self.text(x, y + 16, _tick_label(scale.low), fill=MUTED, font_size=10)
+        self.text(x + width, y + 16, _tick_label(scale.high), "end", fill=MUTED, font_size=10)
+        self.text(x + width / 2, y + 29, label, "middle", font_size=10)
+
+    def chip(self, x: float, y: float, state: int, radius: float = 7.5) -> None:
+        """A state's number on its colour; `state` counts from 0."""
+        colour = state_colour(state)
+        self.add("circle", cx=x, cy=y, r=radius, fill=colour)
+        ink, size = ink_on(rgb([colour])[0]), min(1.25 * radius, 12)
+        self.text(x, y, str(state + 1), "middle", fill=ink, font_size=size, font_weight="bold")
+
+    def state(self, x: float, y: float, state: int, name: str, room: float, **style: Any) -> None:
+        """A state's chip and name, starting at `x`."""
+        self.chip(x + 8, y, state)
+        self.text(x + 20, y, name, room=room - 20, **style)
+
+    def legend(self, left: float, y: float, names: Sequence[str]) -> float:
+        """The states' chips and names, wrapped in lines. Returns where they end."""
+        x = left
+        for state, name in enumerate(names):
+            width = min(text_width(name), 220) + 34
+            if x + width > WIDTH + 12:
+                x, y = left, y + 19
+            self.state(x, y, state, name, width - 12)
+            x += width
+        return y + 12
+
+    def svg(self) -> str:
+        height = math.ceil(self.height)
+        self._root.attrib = {
+            "xmlns": "http://www.w3.org/2000/svg",
+            "xmlns:xlink": "http://www.w3.org/1999/xlink",
+            "viewBox": f"0 0 {WIDTH} {height}",
+            "width": str(WIDTH),
+            "height": str(height),
+            "font-family": "Helvetica,Arial,sans-serif",
+            "font-size": str(FONT),
+            "fill": INK,
+        }
+        return tostring(self._root, encoding="unicode")
+
+
+@dataclass
+class Axes:
+    """A part of a canvas, drawn on in the data's units. Points that are not finite are skipped."""
+
+    canvas: Canvas
+    left: float
+    top: float
+    width: float
+    height: float
+    x_limits: tuple[float, float] = (0, 1)
+    y_limits: tuple[float, float] = (0, 1)  # at the bottom and at the top
+    logarithmic: bool = False  # in x
+
+    @property
+    def bottom(self) -> float:
+        return self.top + self.height
+
+    def x(self, values: ArrayLike) -> Any:
+        warp = np.log if self.logarithmic else np.asarray
+        low, high = warp(self.x_limits)
+        return self.left + (warp(np.asarray(values, dtype=float)) - low) / (high - low) * self.width
+
+    def y(self, values: ArrayLike) -> Any:
+        low, high = self.y_limits
+        return self.bottom - (np.asarray(values, dtype=float) - low) / (high - low) * self.height
+
+    def x_axis(self, label: str, at: ArrayLike | None = None, grid: bool = False) -> None:
+        """Ticks and a label in the 34 pixels below."""
+        spread = _log_ticks if self.logarithmic else ticks
+        at = spread(*self.x_limits, max(4, int(self.width / 45))) if at is None else np.asarray(at)
+        if grid:
+            self.canvas.path((f"M{x:.1f} {self.top}v{self.height}" for x in self.x(at)), PALE)
+        marks = [f"M{x:.1f} {self.bottom}v3" for x in self.x(at)]
+        self.canvas.path([f"M{self.left:.1f} {self.bottom}h{self.width:.1f}", *marks], MUTED, 0.7)
+        for x, value in zip(self.x(at), at, strict=True):
+            self.canvas.text(x, self.bottom + 11, _tick_label(value), "middle", font_size=10)
+        if label:
+            self.canvas.text(self.left + self.width / 2, self.bottom + 26, label, "middle")
+
+    def y_axis(self, label: str, most: int = 4) -> None:
+        """Ticks and a label in the 50 pixels to the left."""
+        at = ticks(*self.y_limits, most)
+        marks = [f"M{self.left:.1f} {y:.1f}h-3" for y in self.y(at)]
+        self.canvas.path([f"M{self.left:.1f} {self.top}v{self.height}", *marks], MUTED, 0.7)
+        for y, value in zip(self.y(at), at, strict=True):
+            self.canvas.text(self.left - 5, y, _tick_label(value), "end", font_size=10)
+        if label:
+            self.canvas.upright_text(self.left - 44, self.top + self.height / 2, label, "middle")
+
+    def _points(self, x: ArrayLike, y: ArrayLike) -> list[str | None]:
+        across, down = np.broadcast_arrays(np.atleast_1d(self.x(x)), self.y(y))
+        pairs = zip(across.tolist(), down.tolist(), strict=True)
+        return [f"{a:.1f} {b:.1f}" if math.isfinite(a + b) else None for a, b in pairs]
+
+    def line(
+        self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 1.4, **style: Any
+    ) -> None:
+        points = self._points(x, y)
+        pairs = zip([None, *points], points, strict=False)
+        commands = (f"{'L' if before else 'M'}{point}" for before, point in pairs if point)
+        self.canvas.path(commands, colour, width, stroke_linejoin="round", **style)
+
+    def dots(self, x: ArrayLike, y: ArrayLike, colour: str, size: float = 6, **style: Any) -> None:
+        # One path of round line ends is a quarter of the size of as many circles.
+        commands = (f"M{point}h.01" for point in self._points(x, y) if point)
+        self.canvas.path(commands, colour, size, stroke_linecap="round", **style)
+
+    def spans(
+        self, start: tuple[Any, Any], end: tuple[Any, Any], colour: str, width: float = 1.4
+    ) -> None:
+        """Separate straight lines, each from an (x, y) of `start` to one of `end`."""
+        pairs = zip(self._points(*start), self._points(*end), strict=True)
+        self.canvas.path((f"M{a}L{b}" for a, b in pairs if a and b), colour, width)
+
+    def guide(self, x: float | None = None, y: float | None = None) -> None:
+        """A dashed line across the axes, at a value that the data are read against."""
+        across = self.x_limits if x is None else (x, x)
+        down = self.y_limits if y is None else (y, y)
+        self.line(across, down, MUTED, 0.8, stroke_dasharray="3 3")

@@ -1,0 +1,56 @@
+"""Write the group's page and the subjects' pages, and sum up the result for the terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from hmmfmri.bids.cleaned import read_cleaned
+from hmmfmri.bids.layout import Fit
+from hmmfmri.bids.manifest import Manifest
+from hmmfmri.config import Settings
+from hmmfmri.report import answer
+from hmmfmri.report.results import FitResults, Frames, Results
+from hmmfmri.steps.cohort import Cohort, Decoded
+
+
+def _frames(results: Results, fits: Sequence[FitResults]) -> Frames:
+    cohort = Cohort.open(results.layout)
+    decoded = {result.fit: Decoded.open(results.layout, result.fit) for result in fits}
+    return Frames(
+        runs=cohort.runs,
+        bounds=cohort.bounds,
+        tr=cohort.tr,
+        kept=cohort.kept,
+        onsets=cohort.onsets,
+        paths={fit: states.path for fit, states in decoded.items()},
+        posteriors={fit: states.posteriors for fit, states in decoded.items()},
+        notes=cohort.notes,
+    )
+
+
+def group_page(settings: Settings, manifest: Manifest, fits: Sequence[Fit]) -> None:
+    """Write group.html, and its figures in group/figures/."""
+    from hmmfmri.report.group import GroupPage
+
+    results = Results(settings, fits)
+    cleaned = (read_cleaned(results.layout.cleaned(run.key)) for run in manifest.runs)
+    notes = Counter(note for run in cleaned for note in run.notes)
+    GroupPage(results, manifest, _frames(results, results.fits)).write(notes)
+
+
+def subject_pages(
+    settings: Settings, manifest: Manifest, fits: Sequence[Fit], participant_ids: Sequence[str]
+) -> None:
+    """Write the pages of a batch of subjects, also of those whose runs were all left out."""
+    from hmmfmri.report.subject import SubjectPages
+
+    results = Results(settings, fits)
+    pages = SubjectPages(results, manifest, _frames(results, results.featured), participant_ids)
+    for participant_id in participant_ids:
+        pages.write(participant_id)
+
+
+def summary(settings: Settings, fits: Sequence[Fit]) -> list[str]:
+    """The sentences that the group page opens with."""
+    results = Results(settings, fits)
+    names = {result.fit: result.labels for result in results.fits}
+    return [*answer.who(results), *answer.findings(results, names), *answer.trust(results)]
