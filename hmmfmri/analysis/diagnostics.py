@@ -1,0 +1,201 @@
+"""Verdicts on a model's states: a plain sentence for each check, and whether it passed."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+MIN_SEED_AGREEMENT = 0.8
+MIN_SPLIT_HALF_AGREEMENT = 0.6
+MIN_OCCUPANCY = 0.01
+MIN_FRAMES_PER_PARAMETER = 2.0
+MAX_MOTION_CORRELATION = 0.3
+MAX_SHARE_BETWEEN_SUBJECTS = 0.25  # of a state's occupancy, explained by mean FD or by site
+MAX_GLOBAL_CORRELATION = 0.4
+MAX_UNIFORMITY = 0.5
+MIN_RELIABILITY = 0.4
+SIGNIFICANT = 0.01
+STANDARD_ERRORS = 2.5
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool | None  # None for a finding that is only information
+    sentence: str
+
+
+def _check(name: str, passed: bool | np.bool_ | None, finding: str, consequence: str) -> Check:
+    passed = None if passed is None else bool(passed)
+    return Check(name, passed, f"{finding}. {consequence}." if passed is False else f"{finding}.")
+
+
+def _states(numbers: Iterable[int]) -> str:
+    names = [str(number + 1) for number in numbers]
+    return f"state{'s' * (len(names) > 1)} {', '.join(names)}"
+
+
+def _strongest(values: np.ndarray) -> tuple[str, float]:
+    state = int(np.nanargmax(np.abs(values)))
+    return _states([state]), float(values[state])
+
+
+def _clearly_positive(gain: float, error: float | None) -> bool:
+    return gain > STANDARD_ERRORS * (error or 0)
+
+
+def convergence(converged: bool, passes: int) -> Check:
+    return _check(
+        "convergence",
+        converged,
+        f"The fit {'converged' if converged else 'had not converged'} after {passes} passes",
+        "Its states may still have been changing; try fewer states",
+    )
+
+
+def seed_agreement(overall: float, by_state: list[float]) -> Check:
+    state = int(np.argmin(by_state))
+    return _check(
+        "seed_agreement",
+        overall >= MIN_SEED_AGREEMENT,
+        f"A fit from another seed agrees on {overall:.0%} of the decoding "
+        f"(least for {_states([state])}: {by_state[state]:.0%})",
+        "These states are one of several solutions; try fewer states",
+    )
+
+
+def split_half_agreement(overall: float, by_state: list[float], halves: str) -> Check:
+    state = int(np.argmin(by_state))
+    return _check(
+        "split_half_agreement",
+        overall >= MIN_SPLIT_HALF_AGREEMENT,
+        f"Fits to two halves of {halves} agree on {overall:.0%} of the decoding "
+        f"(least for {_states([state])}: {by_state[state]:.0%})",
+        "The states may not replicate in another sample; try fewer states, or more data",
+    )
+
+
+def no_halves(cause: str) -> Check:
+    return Check(
+        "split_half_agreement",
+        False,
+        f"Half of the data cannot be fitted, so the states' robustness is unknown ({cause}).",
+    )
+
+
+def stasis(value: float, k: int, unit: str) -> Check:
+    return _check(
+        "stasis",
+        value <= (1 + 1 / k) / 2,  # halfway from equal shares to one state a subject
+        f"On average a {unit} spends {value:.0%} of the time in one state (stasis)",
+        f"The states tell {unit}s apart more than moments in time; "
+        "try --standardise run, or fewer components",
+    )
+
+
+def empty_states(occupancy: np.ndarray) -> Check:
+    rare = np.flatnonzero(occupancy < MIN_OCCUPANCY)
+    return _check(
+        "empty_states",
+        not len(rare),
+        f"The rarest state has an occupancy of {occupancy.min():.1%}",
+        f"Too little is known of the near-empty {_states(rare)}; try fewer states",
+    )
+
+
+def frames_per_parameter(value: float) -> Check:
+    return _check(
+        "frames_per_parameter",
+        value >= MIN_FRAMES_PER_PARAMETER,
+        f"There are {value:.1f} kept frames for each parameter",
+        "The model can fit noise; try fewer states, components or bins",
+    )
+
+
+def motion(by_frame: np.ndarray, by_subject: np.ndarray, chance: float) -> Check:
+    findings, passed = [], True
+    if np.isfinite(by_frame).any():
+        state, r = _strongest(by_frame)
+        findings.append(f"r = {r:.2f} from frame to frame ({state})")
+        passed = abs(r) <= MAX_MOTION_CORRELATION
+    if np.isfinite(by_subject).any():
+        state, r = _strongest(by_subject)
+        findings.append(f"r = {r:.2f} across subjects ({state})")
+        passed &= r**2 <= MAX_SHARE_BETWEEN_SUBJECTS or chance >= SIGNIFICANT
+    if not findings:
+        return Check(
+            "motion", None, "Head motion is unknown, so the states were not checked for it."
+        )
+    return _check(
+        "motion",
+        passed,
+        f"The states' strongest tie to head motion is {', and '.join(findings)}",
+        "A state may be motion; denoise more strictly, or lower --fd-threshold",
+    )
+
+
+def site(explained: np.ndarray, chance: float) -> Check:
+    state, share = _strongest(explained)
+    return _check(
+        "site",
+        share <= MAX_SHARE_BETWEEN_SUBJECTS or chance >= SIGNIFICANT,
+        f"Site explains up to {share:.0%} of the variance in subjects' occupancy ({state})",
+        "A state may be a scanner or a protocol; see whether group effects hold within each site",
+    )
+
+
+def global_signal(explained: float, correlation: np.ndarray, uniformity: np.ndarray) -> Check:
+    # Any strong state moves the mean of all regions a little. One that is the global signal also
+    # looks the same everywhere.
+    suspects = np.flatnonzero(
+        (np.abs(correlation) > MAX_GLOBAL_CORRELATION) & (uniformity > MAX_UNIFORMITY)
+    )
+    return _check(
+        "global_signal",
+        not len(suspects),
+        f"The states explain {explained:.0%} of the global signal's variance",
+        f"In {_states(suspects)} most regions just rise or fall with it; "
+        "compare with --global-signal regress",
+    )
+
+
+def reliability(values: dict[str, float], relied_on: bool) -> Check:
+    """Low reliability only costs a group comparison power, so it fails only where `relied_on`."""
+    occupancy, dwell = values["occupancy"], values["dwell_time"]
+    passed = True if occupancy >= MIN_RELIABILITY else False if relied_on else None
+    return _check(
+        "reliability",
+        passed,
+        f"The reliability between the halves of a run is r = {occupancy:.2f} for occupancy"
+        + (f" and {dwell:.2f} for dwell time" if np.isfinite(dwell) else "")
+        + (", so one subject's values say little" if passed is not True else ""),
+        "That limits correlations with scores, and prediction; longer runs would help",
+    )
+
+
+def no_states_baseline(gain: float, error: float | None, baseline: str) -> Check:
+    return _check(
+        "no_states_baseline",
+        _clearly_positive(gain, error),
+        f"On held-out data the model scores {abs(gain):.3f} nats a frame "
+        f"{'above' if gain > 0 else 'below'} a model without states ({baseline})",
+        "Autocorrelation alone describes these data about as well or better",
+    )
+
+
+def surrogates(gain: float, error: float | None) -> Check:
+    return _check(
+        "surrogates",
+        _clearly_positive(gain, error),
+        f"The model fits held-out runs {abs(gain):.3f} nats a frame "
+        f"{'better' if gain > 0 else 'worse'} than their stationary surrogates",
+        "Data with no states would look the same to it, so the states may be slices of one process",
+    )
+
+
+def accuracy(balanced: float, chance: float) -> Check:
+    return _check(
+        "accuracy",
+        balanced >= chance + 0.1 * (1 - chance),
+        f"Held-out balanced accuracy is {balanced:.0%}, where chance is {chance:.0%}",
+        "The regions say little about these labels; check --label-delay and the events' timing",
+    )

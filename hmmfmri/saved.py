@@ -1,0 +1,204 @@
+"""Saved models: `load`, and the pipeline's model, which carries its preparation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hmmfmri.analysis.dual import Parameters
+from hmmfmri.archive import read_archive, write_archive
+from hmmfmri.errors import InputError
+from hmmfmri.signals.discretise import MISSING, discretise
+from hmmfmri.signals.prepare import standardise
+from hmmfmri.signals.reduce import Projection
+from hmmfmri.signals.regions import check_same_atlas, take_regions
+from hmmfmri.signals.resample import resample
+
+if TYPE_CHECKING:
+    from hmmfmri.hmm.base import Decoding
+
+_BATCH_FRAMES = 50_000
+_DESCRIPTION = ("name", "regions", "atlas_regions", "tr", "standardise", "state_names", "origin")
+
+
+@dataclass(repr=False, eq=False)
+class PreparedModel:
+    """An estimator with the preparation that its data went through.
+
+    Its methods take a list of denoised runs, as in `*_timeseries.tsv`: DataFrames, whose regions
+    are matched by name, or frames x regions arrays. `tr` is theirs, where it is not the model's.
+    States count from 0. The estimator's attributes, such as `transmat_`, can be read from here.
+    """
+
+    estimator: Any
+    name: str  # as in --model
+    regions: list[str]  # those that the model uses
+    atlas_regions: list[str]
+    tr: float
+    standardise: str
+    projection: Projection | None = None  # continuous models
+    bin_edges: np.ndarray | None = None  # supervised; cpd holds its own
+    state_names: list[str] | None = None  # supervised
+    group: Parameters | None = None  # each state in the training cohort's regions
+    origin: dict[str, Any] = field(default_factory=dict)  # the atlas and settings, for `apply`
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "estimator":
+            raise AttributeError(name)
+        return getattr(self.estimator, name)
+
+    def __repr__(self) -> str:
+        return f"PreparedModel({self.estimator!r}, {len(self.regions)} regions, TR {self.tr:g} s)"
+
+    @property
+    def n_states(self) -> int:
+        return len(self.state_names or self.estimator.transmat_)
+
+    @property
+    def learnt_states(self) -> np.ndarray:
+        """The number of each of the estimator's states. A label without frames is not learnt."""
+        if self.state_names is None:
+            return np.arange(self.n_states)
+        return np.array([self.state_names.index(tag) for tag in self.estimator.states_])
+
+    def prepare(self, run: Any, tr: float | None = None) -> np.ndarray:
+        """One run with the model's regions, frame rate and scale."""
+        values = np.asarray(run, dtype=np.float32)
+        widths = {len(self.atlas_regions): self.atlas_regions, len(self.regions): self.regions}
+        if hasattr(run, "columns"):
+            names = [str(name) for name in run.columns]
+            if sorted(names) != sorted(self.regions):
+                check_same_atlas(names, self.atlas_regions)
+        elif values.ndim == 2 and values.shape[1] in widths:
+            names = widths[values.shape[1]]
+        else:
+            raise InputError(
+                f"a run must be frames x {len(self.atlas_regions)} regions, "
+                f"but has shape {values.shape}"
+            )
+        values = take_regions(values, names, self.regions)
+        return standardise(resample(values, tr or self.tr, self.tr), self.standardise)
+
+    def reduce(self, run: np.ndarray) -> np.ndarray:
+        """A prepared run as the estimator sees it: components, tokens, or the regions."""
+        if self.projection is not None:
+            return self.projection.apply(run)
+        if self.bin_edges is not None:
+            symbols = discretise(run, self.bin_edges).astype(np.int16)
+            symbols[symbols == MISSING] = -1
+            return symbols
+        return run
+
+    def decode_prepared(self, runs: Iterable[np.ndarray]) -> Iterator[Decoding]:
+        """Decode runs that are already prepared, a few at a time."""
+        for batch in batches(runs):
+            for decoding in self.estimator.decode([self.reduce(run) for run in batch]):
+                yield self._renumber(decoding)
+
+    def _renumber(self, decoding: Decoding) -> Decoding:
+        states = self.learnt_states
+        if np.array_equal(states, np.arange(self.n_states)):
+            return decoding
+        posteriors = np.zeros((len(decoding.path), self.n_states))
+        posteriors[:, states] = decoding.posteriors
+        return decoding._replace(path=states[decoding.path], posteriors=posteriors)
+
+    def decode(self, runs: Sequence[Any], tr: float | None = None) -> list[Decoding]:
+        """Each run's `path`, `posteriors` and frame-by-frame `log_likelihood`."""
+        runs = [runs] if getattr(runs, "ndim", None) == 2 else runs
+        return list(self.decode_prepared(self.prepare(run, tr) for run in runs))
+
+    def predict(self, runs: Sequence[Any], tr: float | None = None) -> list[np.ndarray]:
+        """Each run's most likely sequence of states."""
+        return [decoding.path for decoding in self.decode(runs, tr)]
+
+    def predict_proba(self, runs: Sequence[Any], tr: float | None = None) -> list[np.ndarray]:
+        """Each run's frames x states probabilities."""
+        return [decoding.posteriors for decoding in self.decode(runs, tr)]
+
+    def score(self, runs: Sequence[Any], tr: float | None = None) -> float:
+        """The total log-likelihood of the prepared runs, in nats."""
+        return float(sum(np.nansum(decoding.log_likelihood) for decoding in self.decode(runs, tr)))
+
+    def save(self, path: str | Path) -> None:
+        """Write plain arrays and JSON, which `load` reads without running any code."""
+        header, arrays = self.estimator.export()
+        own: dict[str, Any] = {} if self.bin_edges is None else {"bin_edges": self.bin_edges}
+        if self.projection is not None:
+            own |= {f"projection_{name}": value for name, value in vars(self.projection).items()}
+        if self.group is not None:
+            own |= {f"group_{name}": value for name, value in self.group._asdict().items()}
+        write_archive(
+            Path(path),
+            {"estimator": header, "prepared": {key: getattr(self, key) for key in _DESCRIPTION}},
+            arrays | {f"prepared_{name}": np.asarray(value) for name, value in own.items()},
+        )
+
+
+def batches(runs: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    """Group runs so that threads have work while memory stays small."""
+    batch, frames = [], 0
+    for run in runs:
+        batch.append(run)
+        frames += len(run)
+        if frames >= _BATCH_FRAMES:
+            yield batch
+            batch, frames = [], 0
+    if batch:
+        yield batch
+
+
+def _starting_with(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
+def _restore_prepared(estimator: Any, description: dict, arrays: dict) -> PreparedModel:
+    model = PreparedModel(estimator, **{key: description[key] for key in _DESCRIPTION})
+    size, k = len(model.regions), model.n_states
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("its preparation is not finite")
+    shapes = {}
+    if model.name == "supervised":
+        model.bin_edges = arrays["bin_edges"]
+        shapes["bin_edges"] = (size, model.bin_edges.shape[-1])
+    elif model.name != "cpd":
+        parts = _starting_with("projection_", arrays)
+        model.projection = Projection(**parts | {"variance_kept": float(parts["variance_kept"])})
+        shapes["projection_mean"] = (size,)
+        shapes["projection_basis"] = (size, model.projection.basis.shape[-1])
+        shapes["projection_precision"] = (size, size)
+    if group := _starting_with("group_", arrays):
+        model.group = Parameters(**group)
+        shapes["group_means"], shapes["group_transitions"] = (k, size), (k, k)
+        shapes["group_covariances"] = (k, size, size)
+    for name, shape in shapes.items():
+        if arrays[name].shape != shape:
+            raise ValueError(f"{name} has shape {arrays[name].shape}, not {shape}")
+    return model
+
+
+def load(path: str | Path) -> Any:
+    """Read a saved model. No code in the file is ever run.
+
+    A file from an estimator's `save` gives that estimator. The pipeline's `model.npz` gives a
+    `PreparedModel`, which prepares new data as the training data were before it decodes them.
+    """
+    from hmmfmri.hmm.registry import restore
+
+    header, arrays = read_archive(Path(path))
+    own = _starting_with("prepared_", arrays)
+    try:
+        rest = {key: array for key, array in arrays.items() if not key.startswith("prepared_")}
+        estimator = restore(header["estimator"], rest)
+        if "prepared" not in header:
+            return estimator
+        return _restore_prepared(estimator, header["prepared"], own)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(
+            f"{path} is damaged or is not a saved model ({cause}); copy it again, or fit again"
+        ) from error

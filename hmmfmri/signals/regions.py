@@ -1,0 +1,37 @@
+"""Matching the regions of new data to those that a model was fitted to."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hmmfmri.errors import InputError
+
+
+def check_same_atlas(names: Sequence[str], atlas: Sequence[str]) -> None:
+    """Refuse region names that come from another atlas than the one that `atlas` lists."""
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(f"region {repeated[0]!r} appears twice; give each region one column")
+    absent, unknown = sorted(set(atlas) - set(names)), sorted(set(names) - set(atlas))
+    # A few named regions may be lost or added. Mere numbers mean something else in a longer list.
+    slack = 0 if all(name.isdigit() for name in atlas) else len(atlas) // 10
+    if len(absent) + len(unknown) > slack:
+        details = [
+            f"{len(found)} {what}, such as {found[0]!r}"
+            for found, what in ((absent, "of the model's are missing"), (unknown, "are new to it"))
+            if found
+        ]
+        raise InputError(
+            f"the data's {len(names)} regions are not the {len(atlas)} of the model's atlas "
+            f"({'; '.join(details)}); use the atlas and region names that it was fitted with"
+        )
+
+
+def take_regions(run: np.ndarray, names: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
+    """The columns of `run`, which are called `names`, in the order of `wanted`; NaN if absent."""
+    places = {name: place for place, name in enumerate(names)}
+    columns = np.array([places.get(name, -1) for name in wanted])
+    taken = run[:, columns]
+    taken[:, columns < 0] = np.nan
+    return taken

@@ -1,0 +1,169 @@
+"""Say how far one model's states can be trusted: `diagnostics.json`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hmmfmri.analysis import associations, diagnostics
+from hmmfmri.analysis.diagnostics import Check
+from hmmfmri.analysis.metrics import find_units
+from hmmfmri.bids.derivatives import read_json, read_table, write_json
+from hmmfmri.bids.layout import Fit, Layout
+from hmmfmri.bids.manifest import Manifest
+from hmmfmri.bids.participants import read_participants, subject_values
+from hmmfmri.config import Settings
+from hmmfmri.errors import InputError
+from hmmfmri.steps.cohort import Cohort, Decoded
+
+Values = dict[str, Any]
+
+# What only refits can tell. `apply` repeats it from the training run's diagnostics.
+_OF_THE_MODEL = (
+    *("seed_agreement", "seed_agreement_by_state", "halves", "frames_per_parameter"),
+    *("split_half_agreement", "split_half_agreement_by_state"),
+    *("held_out_log_likelihood", "held_out_log_likelihood_error", "baseline_log_likelihood"),
+    *("baseline_gain", "baseline_gain_error", "surrogate_gain", "surrogate_gain_error"),
+)
+
+
+def _training_values(settings: Settings) -> Values:
+    if not settings.model_dir or not (file := settings.model_dir / "diagnostics.json").is_file():
+        return {}
+    try:
+        found = read_json(file)
+        return {name: found[name] for name in _OF_THE_MODEL}
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{file} is damaged; copy it again, or remove it") from error
+
+
+def _fit_checks(values: Values, fit: Fit, lags: int) -> Iterator[Check]:
+    if fit.model != "supervised":
+        yield diagnostics.convergence(values["converged"], values["n_iter"])
+        if values["seed_agreement"] is not None:
+            yield diagnostics.seed_agreement(
+                values["seed_agreement"], values["seed_agreement_by_state"]
+            )
+    if values["split_half_agreement"] is not None:
+        yield diagnostics.split_half_agreement(
+            values["split_half_agreement"],
+            values["split_half_agreement_by_state"],
+            values["halves"],
+        )
+    if "halves_fault" in values:
+        yield diagnostics.no_halves(values["halves_fault"])
+    if values["frames_per_parameter"] is not None:
+        yield diagnostics.frames_per_parameter(values["frames_per_parameter"])
+    if values["baseline_gain"] is not None:
+        order = 1 if fit.model == "gaussian" else max(lags, 1)
+        baseline = "a Markov chain for each region" if fit.model == "cpd" else f"one VAR({order})"
+        yield diagnostics.no_states_baseline(
+            values["baseline_gain"], values["baseline_gain_error"], baseline
+        )
+    if values["surrogate_gain"] is not None:
+        yield diagnostics.surrogates(values["surrogate_gain"], values["surrogate_gain_error"])
+
+
+class _Findings:
+    """The checks that need only the decoded states. Each also records its figures in `values`."""
+
+    def __init__(self, settings: Settings, fit: Fit, values: Values) -> None:
+        layout = Layout(settings.output)
+        self.settings, self.k, self.values = settings, fit.k, values
+        self.cohort = cohort = Cohort.open(layout)
+        decoded = Decoded.open(layout, fit)
+        self.paths, self.posteriors, self.kept = map(
+            cohort.split, (decoded.path, decoded.posteriors, cohort.kept)
+        )
+        self.frames = np.array(  # runs x states
+            [
+                np.bincount(path[kept], minlength=fit.k)
+                for path, kept in zip(self.paths, self.kept, strict=True)
+            ]
+        )
+        self.maps = read_table(layout.results(fit) / "maps.tsv")["mean"].to_numpy()
+        table = read_participants(settings) if settings.site_column or settings.fd_column else None
+        self.listed = None if table is None else subject_values(table, cohort.runs)
+
+    def _occupancy(self, *by: Any) -> pd.DataFrame:
+        frames = pd.DataFrame(self.frames).groupby(list(by)).sum()
+        return frames.div(frames.sum(axis=1), axis=0)
+
+    def occupancy(self) -> Iterator[Check]:
+        subjects, unit = self.cohort.subjects(np.arange(len(self.frames)))
+        self.values["occupancy"] = self.frames.sum(axis=0) / self.frames.sum()
+        self.values["stasis"] = self._occupancy(subjects).max(axis=1).mean()
+        yield diagnostics.stasis(self.values["stasis"], self.k, unit)
+        yield diagnostics.empty_states(self.values["occupancy"])
+
+    def motion(self) -> Iterator[Check]:
+        runs, column = self.cohort.runs, self.settings.fd_column
+        by_frame = associations.follow_signal(
+            self.posteriors, self.kept, self.cohort.split(self.cohort.fd)
+        )[0]
+        mean_fd = self.listed[column] if self.listed is not None and column else runs["mean_fd"]
+        mean_fd = mean_fd.astype(float).groupby(runs["participant_id"]).mean().to_numpy()
+        occupancy = self._occupancy(runs["participant_id"]).to_numpy()
+        by_subject = associations.correlate(occupancy, mean_fd[:, None])
+        self.values |= {"motion_correlation": by_frame, "mean_fd_correlation": by_subject}
+        chance = associations.chance_of(by_subject**2, 1, int(np.isfinite(mean_fd).sum()))
+        yield diagnostics.motion(by_frame, by_subject, chance)
+
+    def site(self) -> Iterator[Check]:
+        self.values["site_variance_explained"] = None
+        if self.listed is None or not self.settings.site_column:
+            return
+        occupancy = self._occupancy(
+            self.cohort.runs["participant_id"], self.listed[self.settings.site_column]
+        )
+        sites, levels = pd.factorize(occupancy.index.get_level_values(1))
+        if not 1 < len(levels) < len(sites):
+            return
+        explained = associations.explained_by(occupancy.to_numpy(), sites)
+        if np.isfinite(explained).any():
+            self.values["site_variance_explained"] = explained
+            chance = associations.chance_of(explained, len(levels) - 1, len(sites))
+            yield diagnostics.site(explained, chance)
+
+    def global_signal(self) -> Iterator[Check]:
+        signals = self.cohort.split(self.cohort.global_signal)
+        correlation, explained = associations.follow_signal(self.posteriors, self.kept, signals)
+        self.values["global_signal_correlation"] = correlation
+        self.values["global_signal_variance_explained"] = explained
+        if np.isfinite(explained):
+            maps = self.maps.reshape(self.k, -1)
+            uniformity = associations.uniformity(maps, self.values["occupancy"])
+            yield diagnostics.global_signal(explained, correlation, uniformity)
+
+    def reliability(self) -> Iterator[Check]:
+        units = find_units(self.cohort.runs)[1]
+        found = associations.reliability(self.paths, self.kept, units, self.k)
+        self.values["reliability"] = found
+        if np.isfinite(found["occupancy"]):
+            yield diagnostics.reliability(found, bool(self.settings.test or self.settings.predict))
+
+
+def judge(settings: Settings, manifest: Manifest, fit: Fit) -> None:
+    """Write `diagnostics.json`: the figures, a sentence for each check, and the warnings."""
+    layout = Layout(settings.output)
+    values = dict.fromkeys(_OF_THE_MODEL) | _training_values(settings)
+    values |= read_json(layout.fit_work(fit) / "checks.json")
+    values.pop("by_subject", None)
+    checks = list(_fit_checks(values, fit, settings.lags))
+    if fit.model == "supervised" and not settings.model_dir:
+        validation = read_json(layout.results(fit) / "validation.json")
+        checks.insert(
+            0, diagnostics.accuracy(validation["balanced_accuracy"], validation["chance"])
+        )
+    findings = _Findings(settings, fit, values)
+    checks += [*findings.occupancy(), *findings.motion(), *findings.site()]
+    checks += [*findings.global_signal(), *findings.reliability()]
+    write_json(
+        layout.results(fit) / "diagnostics.json",
+        {
+            "warnings": [check.sentence for check in checks if check.passed is False],
+            "checks": [check._asdict() for check in checks],
+            **values,
+        },
+    )
