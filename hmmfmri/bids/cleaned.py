@@ -46,7 +46,7 @@ def write_cleaned(path: Path, cleaned: Cleaned) -> None:
 
 def read_cleaned(path: Path) -> Cleaned:
     header, arrays = read_archive(path)
-    return Cleaned(**header["run"], **arrays)
+    return Cleaned(**header["run"] | arrays)
 
 
 def read_overlay(path: Path) -> tuple[np.ndarray, np.ndarray] | None:

@@ -33,6 +33,7 @@ class Run:
     outliers: str | None = None
     dropped_first: int = 0  # frames that another tool cut from the start of a table
     scrubbed: int = 0  # frames that it deleted elsewhere, without saying which
+    mean_fd: float | None = None  # as a table's sidecar gives it
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,10 @@
 import re
 from typing import NamedTuple
 
-# These tell one run's outputs apart. Every other entity, known or not, tells runs apart.
-_OUTPUT_ENTITIES = frozenset(
-    {"space", "cohort", "res", "den", "hemi", "desc", "echo"}
-    | {"atlas", "seg", "scale", "stat", "feature", "setting"}
-)
+# These say how a table was made from an image.
+PRODUCT_ENTITIES = ("atlas", "seg", "scale", "stat", "feature", "setting", "desc")
+# These tell one run's files apart. Every other entity, known or not, tells runs apart.
+_OUTPUT_ENTITIES = frozenset({*PRODUCT_ENTITIES, "space", "cohort", "res", "den", "hemi", "echo"})
 _INDICES = ("run", "echo", "res")
 
 
@@ -18,11 +17,16 @@ class Name(NamedTuple):
 
 
 def parse_name(name: str) -> Name:
-    """Split `sub-01_task-rest_bold.nii.gz` into its key-value pairs, suffix and extension."""
+    """Split `sub-01_task-rest_bold.nii.gz` into its key-value pairs, suffix and extension.
+
+    A name that is not made of pairs is all suffix, so that only its namesake goes with it.
+    """
     *pairs, last = name.split("_")
     suffix, dot, extension = last.partition(".")
     split = (pair.partition("-") for pair in (*pairs, suffix))
     entities = {key: value for key, _, value in split if key and value}
+    if not all("-" in pair for pair in pairs):
+        suffix = "_".join((*pairs, suffix))
     return Name(entities, suffix, dot + extension.lower())
 
 
@@ -37,6 +41,16 @@ def identity(entities: dict[str, str]) -> frozenset[tuple[str, str]]:
         pair
         for pair in comparable(entities).items()
         if pair[0] not in _OUTPUT_ENTITIES and pair != ("part", "mag")
+    )
+
+
+def run_key(entities: dict[str, str]) -> str:
+    """The source entities that outputs are named by."""
+    ordered = {key: entities[key] for key in ("sub", "ses", "task") if key in entities} | entities
+    return "_".join(
+        f"{label(key)}-{label(value)}"
+        for key, value in ordered.items()
+        if key not in PRODUCT_ENTITIES and label(key) and label(value)
     )
 
 

@@ -80,7 +80,7 @@ def subject_values(table: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
     return variables.reindex(found).set_axis(units.index)
 
 
-def _match(wanted: set[Any], listed: set[Any], entity: str) -> dict[str, str]:
+def _match(wanted: set[Any], listed: set[Any], entity: str) -> dict[Any, str]:
     sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, names in enumerate((wanted - listed, listed - wanted)):
         for name in names:

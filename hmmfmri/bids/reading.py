@@ -30,11 +30,12 @@ def reading(path: str | Path, *damage: type[Exception]) -> Iterator[None]:
 
     Any other error of the operating system, such as EIO, passes through.
     """
+    faults = (OSError, *damage)
     try:
         yield
     except InputError:
         raise
-    except (OSError, *damage) as error:
+    except faults as error:
         code = getattr(error, "errno", None)
         if code is None:  # gzip and nibabel report bad content as an OSError without a code
             cause = f"is damaged or cut short ({' '.join(str(error).split())}). Restore the file."

@@ -1,0 +1,189 @@
+"""Region time series that other tools wrote: text, `.npy` and CIFTI parcel series."""
+
+import re
+from pathlib import Path
+from tokenize import TokenError
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmfmri.bids.reading import reading
+from hmmfmri.bids.tables import MISSING_NUMBER, Table, fold, is_number, read_rows
+from hmmfmri.errors import InputError
+from hmmfmri.limits import MAX_FRAMES, MAX_REGIONS
+
+_INDEX_TITLES = {"", "unnamed:0", "index", "frame", "volume", "time", "times", "timepoint", "tr"}
+_INDEX_TITLES |= {"t", "onset", "seconds", "time(s)"}
+_HEAD = 24  # lines that show a table's header and index
+
+
+class Grid(NamedTuple):
+    """A table's size, and the names along each axis where it has them."""
+
+    shape: tuple[int, int]
+    row_names: list[str] | None = None
+    column_names: list[str] | None = None
+
+
+def counts_up(names: list[str]) -> bool:
+    """Whether names only number their places, as 0, 1, 2 or V1, V2, V3 or 0.0, 2.5, 5.0 do."""
+    numbers = [re.sub(r"^(V|X|Var|Column|t) ?(?=\d)", "", name) for name in names]
+    if len(names) < 3 or not all(map(is_number, numbers)):
+        return False
+    values = np.array([float(number.replace(",", ".")) for number in numbers])
+    if not (np.abs(values) < 1e9).all():
+        return False
+    steps = np.diff(values)
+    return bool(0 <= values[0] <= 2 * steps[0] > 0 and np.ptp(steps) < 0.02 * steps[0])
+
+
+def _is_word(cell: str) -> bool:
+    return not is_number(cell) and cell.casefold() not in MISSING_NUMBER
+
+
+def _is_whole(cell: str) -> bool:
+    return re.fullmatch(r"\d+([.,]0)?", cell) is not None
+
+
+def _is_header(cells: list[str], below: list[str]) -> bool:
+    names = cells[1:] if below and _is_word(below[0]) else cells
+    names = [name for name in names if name]
+    numbers = [name for name in names if not _is_word(name)]
+    if 2 * len(numbers) < len(names):
+        return True
+    if counts_up(numbers) and not counts_up(below):
+        return True
+    # Labels in any order, above values that are plainly not labels.
+    distinct = len(set(numbers)) == len(numbers) > 1
+    measured = [cell for cell in below if is_number(cell)]
+    fractions = sum(not _is_whole(cell.lstrip("-")) for cell in measured)
+    return distinct and all(map(_is_whole, numbers)) and 2 * fractions > len(measured)
+
+
+def _filled(cells: list[str]) -> int:
+    """The number of cells up to the last that holds something."""
+    return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
+
+
+def _layout(path: str | Path, max_lines: int | None) -> tuple[Table, range, Grid]:
+    """The rows and the columns that hold values, apart from titles, header and index."""
+    table = read_rows(path, max_lines)
+    filled = [row for row in range(len(table.rows)) if not table.is_empty(row)]
+    head = {row: table.cells(row) for row in filled[:_HEAD]}
+    width = max(map(_filled, head.values()), default=0)
+    typical = np.median([sum(map(bool, cells)) for cells in head.values()] or [0])
+
+    def is_title(row: int) -> bool:
+        cells = [cell for cell in head[row] if cell]
+        return len(cells) < min(0.7 * typical, typical - 1 + (typical < 3)) and _is_word(cells[0])
+
+    rows = [row for row in head if not is_title(row)]
+    if not rows:
+        raise InputError(f"{path} holds no table of numbers. Restore the file.")
+    width = max(_filled(head[row]) for row in rows)
+    # Censored frames say nothing about what the values look like.
+    below = next((head[row] for row in rows[1:] if any(map(is_number, head[row][1:]))), [])
+    header = head[rows[0]] if _is_header(head[rows[0]], below) else None
+    start = rows[0] + bool(header)
+    if header and start < len(table.rows) and table.is_empty(start):
+        start += not below or max_lines is not None
+    body = table.take(range(start, filled[-1] + 1))
+    if not body.rows:
+        raise InputError(f"{path} has a header but no rows. Restore the file.")
+    sample = [head[row] for row in rows if row >= start]
+    if header and len(header) == width - 1:
+        header = ["", *header]  # R gives its row names no title
+    if header:
+        header = [name.lstrip("#").strip() for name in header]
+        if _filled(header) != width:
+            raise table.fault(
+                rows[0], f"the header has {_filled(header)} cell(s), but rows have {width}."
+            )
+    first = 0
+    while first < min(2, width - 1):  # AFNI leads with the file's name and the volume's number
+        column = [cells[first] for cells in sample if first < len(cells)]
+        titled = header and fold(header[first]) in _INDEX_TITLES
+        worded = 2 * sum(map(_is_word, column)) > len(column)
+        if not (titled or worded or (len(column) > 4 and counts_up(column))):
+            break
+        first += 1
+    names = header[first:width] if header else None
+    index = body.text(first - 1) if first else None
+    return body, range(first, width), Grid((len(body.rows), width - first), index, names)
+
+
+def _load_array(path: str | Path) -> np.ndarray:
+    with reading(path, ValueError, EOFError, SyntaxError, TokenError, OverflowError, TypeError):
+        values = np.load(path, mmap_mode="r", allow_pickle=False)
+    if not isinstance(values, np.ndarray) or values.ndim != 2 or values.dtype.kind not in "iuf":
+        raise InputError(f"{path} must hold one 2-D array of real numbers.")
+    return values
+
+
+def read_grid(path: str | Path, *, count_rows: bool) -> Grid:
+    """A table's layout, without parsing its values. Unless `count_rows`, only its top is read."""
+    if str(path).lower().endswith(".npy"):
+        rows, columns = _load_array(path).shape
+        return Grid((rows, columns))
+    if str(path).lower().endswith(".ptseries.nii"):
+        from hmmfmri.bids.cifti import open_cifti
+
+        with open_cifti(path, "ptseries") as (data, _, parcels):
+            return Grid(data.shape, None, parcels.name.tolist())
+    return _layout(path, None if count_rows else 2 * _HEAD)[2]
+
+
+def read_region_table(path: str | Path, regions_in: str) -> tuple[np.ndarray, list[str] | None]:
+    """Frames x regions, NaN where missing, and the regions' names if the table has them."""
+    if str(path).lower().endswith((".npy", ".ptseries.nii")):
+        grid = read_grid(path, count_rows=True)
+        _check_size(path, grid, regions_in)
+        if grid.column_names is None:
+            values = np.array(_load_array(path), float)
+        else:
+            from hmmfmri.bids.cifti import open_cifti
+
+            with open_cifti(path, "ptseries") as (data, _, _):
+                values = np.array(data, float)
+    else:
+        body, columns, grid = _layout(path, None)
+        _check_size(path, grid, regions_in)
+        for row in filter(body.is_empty, range(len(body.rows))):
+            raise body.fault(
+                row,
+                "the row is empty, which may be a spacer or missing data. "
+                "Delete it, or fill it with n/a.",
+            )
+        body.check_width(columns.stop, range(len(body.rows)))
+        values = body.numbers(columns)
+    if regions_in == "rows":
+        return _restore_gaps(path, values.T, grid.column_names), grid.row_names
+    return _restore_gaps(path, values, grid.row_names), grid.column_names
+
+
+def _check_size(path: str | Path, grid: Grid, regions_in: str) -> None:
+    frames, regions = grid.shape[:: -1 if regions_in == "rows" else 1]
+    if not (0 < frames <= MAX_FRAMES and 0 < regions <= MAX_REGIONS):
+        raise InputError(
+            f"{path} has {frames:,} frames and {regions:,} regions; the limits are "
+            f"{MAX_FRAMES:,} and {MAX_REGIONS:,}. Check --regions-in."
+        )
+
+
+def _restore_gaps(path: str | Path, values: np.ndarray, index: list[str] | None) -> np.ndarray:
+    """Put back, as censored frames, those that an index of frames or times skips."""
+    if not index or len(index) < 2 or not all(map(is_number, index)):
+        return values
+    with np.errstate(all="ignore"):
+        steps = np.diff([float(cell.replace(",", ".")) for cell in index])
+        jumps = steps / steps.min()
+        whole = np.rint(jumps)
+        regular = steps.min() > 0 and (np.abs(jumps - whole) < 0.2).all()
+    if not regular or whole.sum() >= MAX_FRAMES:
+        raise InputError(
+            f"{path}: its index of frames does not rise in even steps. "
+            "Sort the table by time, with each frame once."
+        )
+    restored = np.full((int(whole.sum()) + 1, values.shape[1]), np.nan)
+    restored[np.cumsum([0, *whole], dtype=int)] = values
+    return restored

@@ -1,0 +1,185 @@
+"""One run from raw region means to the series that is modelled, with its quality control."""
+
+import math
+
+import numpy as np
+
+from hmmfmri.archive import read_archive
+from hmmfmri.bids.cleaned import Cleaned
+from hmmfmri.bids.confounds import Confounds
+from hmmfmri.bids.layout import Layout
+from hmmfmri.bids.manifest import Manifest, Run
+from hmmfmri.bids.regions import align
+from hmmfmri.bids.regiontables import read_region_table
+from hmmfmri.bids.tables import fold
+from hmmfmri.bids.timeline import restore_timeline
+from hmmfmri.config import Settings
+from hmmfmri.errors import InputError
+from hmmfmri.signals import denoise
+from hmmfmri.steps.recipe import Recipe
+
+MIN_DEGREES_OF_FREEDOM = 10  # left after regression; with fewer, a series is mostly its regressors
+MIN_USABLE_SHARE = 0.25  # of the regions
+
+
+def clean(settings: Settings, manifest: Manifest, run: Run) -> Cleaned:
+    """The cleaned run. A fault in its files becomes its `reason`."""
+    cleaned = Cleaned(reason=run.problem, tr=run.tr or math.nan, start_time=run.start_time)
+    # A damaged work file is no fault of the run, so it is read outside the block below.
+    parcellated: dict[str, np.ndarray] = {}
+    if run.is_image and not run.problem:
+        header, parcellated = read_archive(Layout(settings.output).parcellated(run.key))
+        cleaned.reason = header["reason"]
+    if not cleaned.reason:
+        try:
+            _fill(cleaned, settings, manifest, run, parcellated)
+        except InputError as error:
+            cleaned.reason = str(error)
+    cleaned.reason = cleaned.reason.replace(f"{settings.input}/", "")
+    return cleaned
+
+
+def _fill(
+    cleaned: Cleaned,
+    settings: Settings,
+    manifest: Manifest,
+    run: Run,
+    parcellated: dict[str, np.ndarray],
+) -> None:
+    recipe = Recipe.of(settings, manifest.denoise)
+    series, confounds = _read(cleaned, settings, manifest, run, recipe, parcellated)
+    cleaned.n_frames = len(series)
+    kept = recipe.kept(confounds) if confounds else np.ones(len(series), bool)
+    series = np.where(kept[:, None] & (np.abs(series) < 1e30), series, np.nan)
+    cleaned.coverage = np.full(series.shape[1], np.nan, np.float32)
+    if run.is_image and kept.any():
+        coverage = parcellated["coverage"]
+        cleaned.coverage = np.quantile(coverage[kept], 0.5, axis=0, method="higher")
+        # A mean over other voxels than usual would be a step in the series.
+        series[(coverage != cleaned.coverage) | (coverage < settings.min_coverage)] = np.nan
+    has_frames = kept.sum() >= settings.min_frames and len(series) > 1
+    kept_in_regions, regions = denoise.usable(series, kept)
+    kept = kept_in_regions if regions.any() else kept
+    cleaned.n_frames_kept = int(kept.sum())
+    _check_motion(cleaned, run, recipe, confounds)
+    if has_frames and regions.sum() < MIN_USABLE_SHARE * len(regions):
+        raise InputError(
+            f"{run.source} has a varying signal in only {regions.sum()} of {len(regions)} regions. "
+            "Check the file, and that the atlas lies in its field of view (see --min-coverage)."
+        )
+    if not has_frames or kept.sum() < settings.min_frames:
+        raise InputError(
+            f"{run.source} keeps {kept.sum()} of {len(kept)} frames, under the minimum of "
+            f"{settings.min_frames} (--min-frames)."
+        )
+    values, global_signal = _denoise(
+        cleaned, run, recipe, confounds, series[kept][:, regions], kept
+    )
+    cleaned.series = np.full(series.shape, np.nan, np.float32)
+    cleaned.series[np.ix_(kept, regions)] = values
+    cleaned.global_signal = np.full(len(kept), np.nan, np.float32)
+    cleaned.global_signal[kept] = global_signal
+    if run.is_image and (shown := kept[parcellated["snapshot_frames"]]).any():
+        snapshots = np.nan_to_num(parcellated["snapshots"][shown], posinf=0, neginf=0)
+        cleaned.mean_image = snapshots.mean(axis=0, dtype=float).astype(np.float32)
+        cleaned.label_image = parcellated["label_image"]
+
+
+def _read(
+    cleaned: Cleaned,
+    settings: Settings,
+    manifest: Manifest,
+    run: Run,
+    recipe: Recipe,
+    parcellated: dict[str, np.ndarray],
+) -> tuple[np.ndarray, Confounds | None]:
+    """The acquired frames x the cohort's regions, and the confounds that go with them."""
+    confounds = Confounds(run.confounds, recipe.named) if run.confounds else None
+    if run.is_image:
+        series = parcellated["means"]
+    else:
+        path = settings.input / run.source
+        values, names = read_region_table(path, manifest.regions_in)
+        values = align(path, values, names, manifest.table_names, len(manifest.regions))
+        series = restore_timeline(values, run, confounds)
+    if confounds is None:
+        return series, None
+    if confounds.n_frames != len(series):
+        if run.is_image or recipe.needs_confounds:
+            raise InputError(
+                f"{run.confounds} has {confounds.n_frames} rows, but {run.source} has "
+                f"{len(series)} frames. Check that both come from one preprocessing."
+            )
+        cleaned.notes.append("The confounds file has another number of frames, and was not used.")
+        return series, None
+    recipe.check(confounds)
+    if recipe.strategy == "scrubbing" and confounds.get("std_dvars") is None:
+        cleaned.notes.append("The confounds have no std_dvars, so only FD was used for censoring.")
+    return series, confounds
+
+
+def _check_motion(cleaned: Cleaned, run: Run, recipe: Recipe, confounds: Confounds | None) -> None:
+    fd = confounds.get("framewise_displacement") if confounds else None
+    cleaned.fd = np.full(cleaned.n_frames, np.nan if fd is None else fd, np.float32)
+    if np.isfinite(cleaned.fd).any():
+        cleaned.mean_fd = float(np.nanmean(cleaned.fd, dtype=float))
+    elif run.mean_fd is not None:
+        cleaned.mean_fd = run.mean_fd
+    if recipe.max_mean_fd is None:
+        return
+    if math.isnan(cleaned.mean_fd):
+        raise InputError(f"{run.source} has no known motion to hold against --max-mean-fd.")
+    if cleaned.mean_fd > recipe.max_mean_fd:
+        raise InputError(
+            f"{run.source} has a mean FD of {cleaned.mean_fd:.3g} mm, over the limit of "
+            f"{recipe.max_mean_fd:g} (--max-mean-fd)."
+        )
+
+
+def _denoise(
+    cleaned: Cleaned,
+    run: Run,
+    recipe: Recipe,
+    confounds: Confounds | None,
+    values: np.ndarray,
+    kept: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The kept frames' denoised values, and their global signal before it is regressed out."""
+    names, design = recipe.design(confounds, kept, cleaned.tr) if confounds else ([], values[:, :0])
+    # A table may have been denoised already, which fMRIPrep's global signal has not.
+    listed = confounds.get("global_signal") if confounds and run.is_image else None
+    is_listed = listed is not None and np.isfinite(listed[kept]).all()
+    signal = listed[kept, None] if is_listed else values.mean(axis=1, keepdims=True)  # type: ignore[index]
+    freedom = float(len(values))
+    if recipe.low_pass:
+        band = 2 * recipe.low_pass * cleaned.tr
+        if band >= 1:
+            raise InputError(
+                f"{run.source} has a TR of {cleaned.tr:g} s, so --low-pass must be under "
+                f"{0.5 / cleaned.tr:.3g} Hz."
+            )
+        filtered = denoise.low_pass(
+            np.hstack([signal, design, values]), kept, recipe.low_pass, cleaned.tr
+        )
+        signal, design, values = np.split(filtered, [1, 1 + len(names)], axis=1)
+        freedom *= band
+    basis = denoise.span(design)
+    local = [not fold(name).startswith("globalsignal") for name in names]
+    global_signal = denoise.regress(signal, basis if all(local) else denoise.span(design[:, local]))
+    if recipe.regress_global:
+        names = list(dict.fromkeys([*names, "global_signal"]))
+        basis = denoise.span(np.hstack([design, signal]))
+    cleaned.regressors = names
+    if (names or recipe.low_pass) and freedom - basis.shape[1] - 1 < MIN_DEGREES_OF_FREEDOM:
+        raise InputError(
+            f"{run.source} keeps {len(values)} frames, too few for {len(names)} regressors"
+            f"{' after low-pass filtering' if recipe.low_pass else ''}: at least "
+            f"{MIN_DEGREES_OF_FREEDOM} degrees of freedom must remain. "
+            "Choose fewer with --confounds."
+        )
+    residuals = denoise.regress(values, basis)
+    # What is left of a region that the regressors explain in full is rounding noise.
+    explained = residuals.std(axis=0) <= 1e-6 * values.std(axis=0)
+    if explained.all():
+        raise InputError(f"{run.source} has no signal beyond its regressors. Choose other ones.")
+    return np.where(explained, np.nan, residuals), global_signal[:, 0]
