@@ -73,6 +73,14 @@ def measure_names(k: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=MEASURE).astype({"state": "Int64", "to_state": "Int64"})
 
 
+def on_test_scale(values: np.ndarray, k: int) -> np.ndarray:
+    """A copy of `values` (... x measures) with the logarithm of each duration, as it is skewed."""
+    scaled = np.array(values, dtype=float)
+    durations = slice(k, k * (1 + len(DURATIONS)))
+    scaled[..., durations] = np.log(scaled[..., durations])
+    return scaled
+
+
 def find_units(runs: pd.DataFrame, by: Sequence[str] = UNIT) -> tuple[pd.DataFrame, np.ndarray]:
     """The sorted distinct (participant_id, session, task) of `runs`, and each run's row there."""
     keys = runs[list(by)].reset_index(drop=True)

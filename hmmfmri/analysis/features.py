@@ -1,0 +1,92 @@
+"""What a classifier sees of each subject. `subjects` holds, for each, the numbers of their runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmfmri.analysis import dual
+from hmmfmri.analysis.metrics import count, measure, on_test_scale
+from hmmfmri.signals.prepare import kept_frames
+from hmmfmri.signals.reduce import Projection, fit_projection
+
+Arrays = Sequence[np.ndarray]
+
+# A subject spends a minute or so in a state, which supports only a small covariance.
+_STATE_COMPONENTS = 12
+_STATIC_COMPONENTS = 200
+
+
+class Scans(NamedTuple):
+    """Decoded runs: for each, frames x regions, frames x states, and the path."""
+
+    series: Arrays
+    posteriors: Arrays
+    paths: Arrays
+
+    def take(self, runs: np.ndarray) -> "Scans":
+        return Scans(*([part[run] for run in runs] for part in self))
+
+    def reduced(self, projection: Projection) -> "Scans":
+        return self._replace(series=[projection.apply(run) for run in self.series])
+
+
+class StateFeatures(NamedTuple):
+    """The training cohort's components and state parameters, which subjects' own lean on."""
+
+    projection: Projection
+    group: dual.Parameters
+
+    @classmethod
+    def fit(cls, training: Scans) -> "StateFeatures":
+        size = min(_STATE_COMPONENTS, training.series[0].shape[1])
+        projection = fit_projection(training.series, size)
+        return cls(projection, dual.group_parameters(*training.reduced(projection)))
+
+    def of(self, scans: Scans, subjects: Arrays, tr: float) -> list[np.ndarray]:
+        """Two tables with a row a subject: their state metrics, and their own state parameters."""
+        k, size = self.group.means.shape
+        upper = np.triu_indices(size, 1)
+        counts, parameters = [], []
+        for runs in subjects:
+            own = scans.take(runs)
+            first, *rest = (
+                count(path, kept_frames(run), k)
+                for run, path in zip(own.series, own.paths, strict=True)
+            )
+            counts.append(sum(rest, first))
+            fitted = dual.subject_parameters(*own.reduced(self.projection), self.group)
+            parts = fitted.means, fitted.correlations[:, upper[0], upper[1]], fitted.transitions
+            parameters.append(np.concatenate(parts, axis=None))
+        return [on_test_scale(measure(counts, tr), k), np.array(parameters)]
+
+
+def static_kernel(series: Arrays, subjects: Arrays, training: np.ndarray) -> np.ndarray:
+    """Inner products of subjects' covariances, in the tangent space at the training mean."""
+    from sklearn.covariance import ledoit_wolf
+
+    training_runs = [series[run] for subject in training for run in subjects[subject]]
+    projection = fit_projection(training_runs, min(_STATIC_COMPONENTS, series[0].shape[1]))
+    size = projection.basis.shape[1]
+    upper = np.triu_indices(size)
+    # Only upper triangles are kept, and each is overwritten by its tangent vector.
+    vectors = np.empty((len(subjects), len(upper[0])))
+    for vector, runs in zip(vectors, subjects, strict=True):
+        frames = np.vstack([projection.apply(series[run]) for run in runs]).astype(float)
+        vector[:] = ledoit_wolf(frames[kept_frames(frames)])[0][upper]
+
+    def matrix(vector: np.ndarray) -> np.ndarray:
+        full = np.empty((size, size))
+        full[upper] = full.T[upper] = vector
+        return full
+
+    mean = np.bincount(training, minlength=len(subjects)) / len(training)
+    variances, axes = np.linalg.eigh(matrix(mean @ vectors))
+    whitener = axes / np.sqrt(variances)
+    both_sides = np.where(upper[0] == upper[1], 1, np.sqrt(2))
+    for vector in vectors:
+        variances, axes = np.linalg.eigh(whitener.T @ matrix(vector) @ whitener)
+        vector[:] = ((axes * np.log(variances.clip(1e-12))) @ axes.T)[upper] * both_sides
+    vectors -= mean @ vectors
+    kernel = vectors @ vectors.T
+    return kernel / (mean @ kernel.diagonal())

@@ -1,0 +1,71 @@
+"""The group tests."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from hmmfmri.analysis.design import Plan, plan_contrasts
+from hmmfmri.analysis.metrics import UNIT
+from hmmfmri.analysis.study import Study
+from hmmfmri.bids.derivatives import write_json, write_table
+from hmmfmri.bids.layout import Fit, Layout
+from hmmfmri.bids.manifest import Manifest
+from hmmfmri.config import Settings
+from hmmfmri.steps.cohort import Cohort
+from hmmfmri.steps.subjects import Labelled, read_study, selected_study, unit_metrics
+
+
+def check_design(settings: Settings, manifest: Manifest) -> None:
+    """Raise InputError for each fault of the comparison that can be known before any job."""
+    study = selected_study(settings, manifest)
+    study.check()
+    plan_contrasts(study)
+    if settings.predict:
+        Labelled.of(study).labels.folds(settings.seed)
+
+
+def compare(settings: Settings, manifest: Manifest, fits: list[Fit]) -> None:
+    """Write every model's tests and site effects, who was tested, and the design."""
+    from hmmfmri.analysis.inference import Measured, run_tests, site_effects
+
+    layout = Layout(settings.output)
+    cohort = Cohort.open(layout)
+    study = read_study(settings, cohort.runs)
+    plan = plan_contrasts(study)
+    models = []
+    for fit in fits:
+        with np.load(layout.fit_work(fit) / "surrogate_metrics.npz") as surrogates:
+            models.append(Measured(fit.k, unit_metrics(layout, cohort, fit), surrogates["values"]))
+    tables = run_tests(plan.contrasts, models, settings.draws, settings.seed)
+    for fit, model, table in zip(fits, models, tables, strict=True):
+        write_table(layout.results(fit) / "tests.tsv", table)
+        write_table(layout.results(fit) / "site_effects.tsv", site_effects(plan.contrasts, model))
+    subjects = _subjects(selected_study(settings, manifest), study, plan)
+    write_table(layout.group / "subjects.tsv", subjects)
+    write_json(layout.group / "design.json", _design(settings, subjects, plan))
+
+
+def _subjects(selected: Study, included: Study, plan: Plan) -> pd.DataFrame:
+    table = selected.keys.assign(group=selected.groups, site=selected.sites)
+    table = table.merge(included.keys.assign(reason=plan.reasons), how="left", on=UNIT)
+    reasons = table.pop("reason").fillna("no usable run")
+    table = table.assign(tested=(reasons == "").astype(int), reason=reasons)
+    return table.mask(table == "")
+
+
+def _design(settings: Settings, subjects: pd.DataFrame, plan: Plan) -> dict:
+    tested = subjects[subjects["tested"] == 1]
+    sizes = Counter(tested.drop_duplicates(["participant_id", "group"])["group"].dropna())
+    order = sorted(sizes, key=lambda group: (group != settings.control, group))
+    return {
+        "control": settings.control,
+        "groups": {group: sizes[group] for group in order},
+        "covariates": plan.covariates,
+        "site_column": settings.site_column,
+        "sites": sorted(set(tested["site"].dropna())),
+        "within": settings.within,
+        "contrasts": list(dict.fromkeys(contrast.name for contrast in plan.contrasts)),
+        "draws": settings.draws,
+        "notes": plan.notes,
+    }
