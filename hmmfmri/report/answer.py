@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hmmfmri.bids.layout import Fit
-from hmmfmri.report.results import ALPHA, FitResults, Results, condition
+from hmmfmri.report.results import ALPHA, FitResults, Results, condition, records
 from hmmfmri.report.wording import (
     METRIC_NAMES,
     METRIC_UNITS,
     counted,
     describe_contrast,
+    estimate,
     known,
     listed,
     number,
@@ -51,6 +53,19 @@ def who(results: Results) -> Iterator[str]:
         yield f"Decoded, but missing from some or all tests: {counted(untested, 'subject')}."
 
 
+def _amount(row: Any) -> tuple[str, str]:
+    """An effect in words, and its interval in the same unit and direction."""
+    values = np.array([row.effect, row.ci_low, row.ci_high])
+    if row.scale == "ratio":
+        values, unit, words = 100 * (values - 1), "%", ("shorter", "longer")
+    else:
+        unit = {"1/min": " a minute", "nats": " nats"}.get(METRIC_UNITS[row.metric], "")
+        words = ("lower", "higher")
+    rises = bool(values[0] > 0)
+    size, low, high = estimate(*(values if rises else -values[[0, 2, 1]]))
+    return f"{size}{unit} {words[rises]}", f"{low} to {high}{unit}"
+
+
 def _finding(row: Any, result: FitResults, names: Sequence[str], results: Results) -> str:
     def state(value: float) -> str:
         name = names[int(value) - 1] if names else ""
@@ -62,21 +77,15 @@ def _finding(row: Any, result: FitResults, names: Sequence[str], results: Result
         measure = f"probability of {goal} {state(row.to_state)}"
     elif known(row.state):
         measure += f" of {state(row.state)}"
-    if row.scale == "ratio":
-        amount = f"{number(100 * abs(row.effect - 1))}% {'longer' if row.effect > 1 else 'shorter'}"
-        interval = "ratio's 95% CI"
-    else:
-        unit = {"1/min": " a minute", "nats": " nats"}.get(METRIC_UNITS[row.metric], "")
-        amount = f"{number(abs(row.effect))}{unit} {'higher' if row.effect > 0 else 'lower'}"
-        interval = "difference's 95% CI"
+    amount, interval = _amount(row)
     contrast = describe_contrast(row.contrast, results)
     if contrast.change:
         measure = f"change in the {measure} {contrast.change}"
     several = len(results.included[["session", "task"]].drop_duplicates()) > 1
     where = ", ".join(filter(None, [result.title, several * condition(row.session, row.task)]))
     return (
-        f"{where}: the {measure} is {amount} {contrast.clause} ({interval} {number(row.ci_low)} "
-        f"to {number(row.ci_high)}, corrected p = {p_value(row.p_study)}; "
+        f"{where}: the {measure} is {amount} {contrast.clause} (95% CI {interval}, "
+        f"corrected p = {p_value(row.p_study)}; "
         f"{'dynamic' if row.dynamic else 'not shown to be dynamic'})."
     )
 
@@ -88,7 +97,7 @@ def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
         if results.design["contrasts"]:
             return ["Nothing could be tested: the notes in the report say why."]
         return ["No comparison was asked for (see --group-column, --test and --within)."]
-    rows = [(row, result) for result in results.fits for row in result.tests.itertuples()]
+    rows = [(row, result) for result in results.fits for row in records(result.tests)]
     rows.sort(key=lambda pair: (pair[0].p_study, -abs(pair[0].t)))
     found = [(row, result) for row, result in rows if row.p_study < ALPHA]
     if not found:
@@ -96,16 +105,17 @@ def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
             f"No effect survives the correction for all {counted(total, 'test')} (smallest "
             f"corrected p = {p_value(rows[0][0].p_study)}). That does not show that there is none."
         ]
-    dynamic = sum(row.dynamic for row, _ in found)
-    share = {len(found): "All exceed", 0: "None exceeds", 1: "One exceeds"}.get(dynamic)
-    if len(found) == 1:
-        share = "It exceeds" if dynamic else "It does not exceed"
+    dynamic, one = sum(row.dynamic for row, _ in found), len(found) == 1
+    if dynamic:
+        subject = "It" if one else "All" if dynamic == len(found) else f"{dynamic} of them"
+        kind = f"{subject} {'is' if dynamic == 1 else 'are'} dynamic: larger than"
+    else:
+        kind = f"{'It is not' if one else 'None is'} shown to be dynamic, that is, larger than"
     verdict = (
-        f"{counted(len(found), 'effect')} survive{'s' * (len(found) == 1)} the correction for all "
-        f"{counted(total, 'test')}. {share or f'{dynamic} exceed'} what static connectivity and "
-        "autocorrelation would give"
-        + (", which is what dynamic means here." if dynamic else ", so none is called dynamic.")
-        + " The strongest:" * (len(found) > _MOST_FINDINGS)
+        f"{counted(len(found), 'effect')} survive{'s' * one} the correction for all "
+        f"{counted(total, 'test')}. {kind} static connectivity and autocorrelation would give."
+        + " The strongest:"
+        * (len(found) > _MOST_FINDINGS)
     )
     strongest = found[:_MOST_FINDINGS]
     return [verdict, *(_finding(row, fit, names[fit.fit], results) for row, fit in strongest)]
@@ -137,8 +147,11 @@ def _trust(result: FitResults, chosen: bool) -> Iterator[str]:
 
 def trust(results: Results) -> Iterator[str]:
     """How far each model's states can be trusted, and what they predict."""
-    for result in results.featured:
-        yield " ".join([f"{result.title}.", *_trust(result, result.fit.model in results.selection)])
+    for result in results.fits:
+        featured = result in results.featured
+        if featured or len(result.found):
+            chosen = featured and result.fit.model in results.selection
+            yield " ".join([f"{result.title}.", *_trust(result, chosen)])
     for result in results.featured:
         if results.settings.predict and (prediction := result.json("prediction.json")):
             auc, (low, high) = prediction["auc"], prediction["auc_interval"]["dynamic"]

@@ -48,7 +48,8 @@ def _shade(light: np.ndarray) -> np.ndarray:
 def _plane(box: np.ndarray, height: float) -> np.ndarray:
     """The millimetre coordinates of an axial slice's pixels, front up and left on the left."""
     step = np.ptp(box[:, :2], axis=0).max() / 190
-    x, y = np.meshgrid(np.arange(*box[:, 0], step), np.arange(*box[::-1, 1], -step))
+    (left, back, _), (right, front, _) = box
+    x, y = np.meshgrid(np.arange(left, right, step), np.arange(front, back, -step))
     return np.stack([x, y, np.full_like(x, height)], axis=-1)
 
 

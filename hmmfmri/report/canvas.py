@@ -133,9 +133,14 @@ class Canvas:
         self.text(x, y, str(state + 1), "middle", fill=ink, font_size=size, font_weight="bold")
 
     def state(self, x: float, y: float, state: int, name: str, room: float, **style: Any) -> None:
-        """A state's chip and name, starting at `x`."""
+        """A state's chip and name, starting at `x`. A long name takes two small lines."""
         self.chip(x + 8, y, state)
-        self.text(x + 20, y, name, room=room - 20, **style)
+        first, _, second = name.partition(", ")
+        if second and text_width(name) > room - 20:
+            self.text(x + 20, y - 4.5, f"{first},", room=room - 20, font_size=9, **style)
+            self.text(x + 20, y + 4.5, second, room=room - 20, font_size=9, **style)
+        else:
+            self.text(x + 20, y, name, room=room - 20, **style)
 
     def legend(self, left: float, y: float, names: Sequence[str]) -> float:
         """The states' chips and names, wrapped in lines. Returns where they end."""

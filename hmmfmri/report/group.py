@@ -25,7 +25,7 @@ from hmmfmri.report.pages import (
 )
 from hmmfmri.report.plot_evidence import Estimate
 from hmmfmri.report.plot_metrics import metrics_by_group
-from hmmfmri.report.results import ALPHA, FitResults, Frames, Results, grid
+from hmmfmri.report.results import FitResults, Frames, Results, grid, records
 from hmmfmri.report.wording import METRIC_NAMES, METRIC_UNITS, describe_contrast, known
 
 _MOST_SESSIONS = 4  # that get a row each in the figure of metrics
@@ -80,26 +80,25 @@ class GroupPage:
         # One subject's runs get a row each.
         row = "participant_id" if runs["participant_id"].nunique() > 1 else runs.index
         groups: dict[str, list[np.ndarray]] = {}
-        for (group, _), members in runs.groupby(["group", row], observed=True).groups.items():
-            paths = [self.frames.shown_path(result.fit, run) for run in members]
-            groups.setdefault(group, []).append(np.concatenate(paths).astype(np.uint8))
+        for (group, _), members in runs.groupby(["group", row], observed=True):
+            paths = [self.frames.shown_path(result.fit, run) for run in members.index]
+            groups.setdefault(str(group), []).append(np.concatenate(paths).astype(np.uint8))
         return plot_dynamics.sequences(groups, self.names[result.fit], self.frames.tr)
 
     def _metrics(self, result: FitResults) -> Iterator[tuple[str, Canvas]]:
         """A figure for each task."""
         units, values = unit_metrics(result)
         units = units.merge(self.results.units, on=UNIT, how="left")
-        found = result.tests[result.tests["p_study"] < ALPHA]
         for task, rows in units.groupby("task"):
             rows, own = rows.reset_index(drop=True), values[rows.index]
             by = ["group", *["session"] * (1 < rows["session"].nunique() <= _MOST_SESSIONS)]
             groups = {
-                ", ".join(key): members.index.to_numpy()
+                ", ".join(map(str, key)): members.index.to_numpy()
                 for key, members in rows.groupby(by, observed=True)
             }
             marked = [
                 (row.metric, int(row.state) - 1 if known(row.state) else None)
-                for row in found[found["task"].isin([task, ""])].itertuples()
+                for row in records(result.found[result.found["task"].isin([task, ""])])
             ]
             measures = by_measure(own, result.fit.k)
             yield str(task), metrics_by_group(measures, groups, self.names[result.fit], marked)
@@ -107,11 +106,11 @@ class GroupPage:
     def _sites(self, result: FitResults) -> Iterator[tuple[Any, Canvas]]:
         """The strongest tests, over all sites and within each."""
         sites = result.table("site_effects.tsv")
-        for place, test in enumerate(result.tests.head(_SITE_FIGURES).itertuples()):
+        for place, test in enumerate(records(result.tests.head(_SITE_FIGURES))):
             keys = ["contrast", "session", "task", "metric", "state", "to_state"]
             rows = sites.merge(result.tests[keys].iloc[[place]], on=keys) if len(sites) else sites
             if len(rows):
-                labelled = [(row.site, row) for row in rows.itertuples()] + [("All sites", test)]
+                labelled = [(row.site, row) for row in records(rows)] + [("All sites", test)]
                 estimates = [
                     Estimate(f"{name} (n = {row.n})", row.effect, row.ci_low, row.ci_high)
                     for name, row in labelled

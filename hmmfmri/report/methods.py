@@ -158,18 +158,20 @@ def _statistics(results: Results) -> Iterator[str]:
         yield (
             f"Each metric was tested in a linear model ({contrasts})"
             f"{f', adjusted for {listed(covariates)}' * bool(covariates)}, with dwell times and "
-            "intervals as logarithms. HC3 t statistics (MacKinnon and White, 1985) were referred "
+            "intervals as logarithms. HC3 t statistics (MacKinnon and White, 1985), discounted for "
+            "skewness, were referred "
             f"to a wild bootstrap of {design['draws']:,} draws (Davidson and Flachaire, 2008), and "
             f"the family-wise error over all {counted(total, 'test')} was controlled at 0.05 by "
             "the maximum statistic (Westfall and Young, 1993). An effect was called dynamic only "
-            "if it also exceeded that in surrogate data with each run's cross-spectrum (Prichard "
-            "and Theiler, 1994)."
+            "if it also survived once each subject's mean in surrogate data, which keep each run's "
+            "cross-spectrum (Prichard and Theiler, 1994), was subtracted."
         )
     if results.settings.predict and (prediction := results.fits[0].json("prediction.json")):
         yield (
             f"Patients were told from controls in nested cross-validation ({prediction['n_folds']} "
             f"folds by {prediction['folds_by']}), with the preparation and the HMM fitted inside "
-            "each training fold, and the AUC was compared with that of static tangent connectivity."
+            "each training fold. A ridge classifier of state metrics and subject-level parameters "
+            "was compared, by its AUC, with one of static tangent connectivity."
         )
 
 

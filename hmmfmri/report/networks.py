@@ -15,7 +15,7 @@ _SPELLINGS = {
     "Salience": "salience",
     "Cingulo-opercular": "cingulooperc cinguloopercular",
     "Limbic": "limbic",
-    "Control": "cont control frontoparietal",
+    "Frontoparietal": "cont frontoparietal",
     "Default": "default dmn",
     "Language": "language",
     "Temporoparietal": "temppar",
@@ -32,7 +32,7 @@ def _network(region: str) -> str:
 
 def find_networks(regions: Sequence[str], stated: Sequence[str] = ()) -> list[str]:
     """Each region's network, as stated or as its name tells; empty if most have none."""
-    found = [_network(name) or name for name in stated] or [_network(name) for name in regions]
+    found = [_NETWORKS.get(name.lower(), name) for name in stated] or [*map(_network, regions)]
     if 2 * found.count("") > len(found) or len(set(found)) < 2:
         return []
     return [name or OTHER for name in found]

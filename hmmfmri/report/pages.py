@@ -42,7 +42,6 @@ def _templates() -> Environment:
         loader=PackageLoader("hmmfmri.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
@@ -57,6 +56,7 @@ def _templates() -> Environment:
     environment.globals.update(
         alpha=ALPHA,
         condition=condition,
+        estimate=wording.estimate,
         metric_names=wording.METRIC_NAMES,
         metric_units=wording.METRIC_UNITS,
         version=__version__,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from hmmfmri.report.canvas import WIDTH, Axes, Canvas, limits
+from hmmfmri.report.canvas import WIDTH, Axes, Canvas, limits, text_width
 from hmmfmri.report.colours import (
     INK,
     MUTED,
@@ -91,7 +91,7 @@ def transitions(probabilities: np.ndarray, occupancy: np.ndarray) -> Canvas:
     """The likeliest changes of state as a graph, beside the whole table."""
     canvas, k = Canvas(310), len(occupancy)
     centres = 165 + 155j + 122 * np.exp(2j * np.pi * (np.arange(k) / k - 0.25))
-    radii = min(1, 16 / k) * (7 + 17 * np.sqrt(occupancy / occupancy.max()))
+    radii = min(1, 8 / k) * (7 + 17 * np.sqrt(occupancy / occupancy.max()))
     leaving = np.where(np.eye(k, dtype=bool), 0, np.nan_to_num(probabilities))
     for place in np.argsort(leaving, axis=None, kind="stable")[-2 * k :]:
         start, end = divmod(int(place), k)
@@ -108,10 +108,13 @@ def transitions(probabilities: np.ndarray, occupancy: np.ndarray) -> Canvas:
 
 def sequences(groups: Mapping[str, list[np.ndarray]], names: Sequence[str], tr: float) -> Canvas:
     """A row for each subject's path, in which `len(names)` stands for a censored frame."""
-    canvas, k, left = Canvas(), len(names), 110
+    canvas, k = Canvas(), len(names)
+    left = min(150, max(map(text_width, groups)) + 48)
     lengths = [len(path) for paths in groups.values() for path in paths]
-    columns = min(max(lengths), _SEQUENCE_COLUMNS, max(300, _SEQUENCE_PIXELS // len(lengths)))
-    frames = ((np.arange(columns) + 0.5) * max(lengths) / columns).astype(int)
+    # A few very long rows would squeeze all others into a sliver.
+    longest = min(max(lengths), 2 * int(np.quantile(lengths, 0.9)))
+    columns = min(longest, _SEQUENCE_COLUMNS, max(300, _SEQUENCE_PIXELS // len(lengths)))
+    frames = ((np.arange(columns) + 0.5) * longest / columns).astype(int)
     row, top, width = min(28 if len(lengths) < 4 else 9, 420 / len(lengths)), 2.0, WIDTH - left - 14
     for group, paths in groups.items():
         picture = np.array([np.append(path, k)[np.minimum(frames, len(path))] for path in paths])
@@ -120,7 +123,8 @@ def sequences(groups: Mapping[str, list[np.ndarray]], names: Sequence[str], tr: 
         count = f" ({len(paths)})"
         canvas.text(left - 8, top + height / 2, group + count, "end", room=left - 8)
         top += height + 6
-    Axes(canvas, left, top - 3, width, 0, (0, max(lengths) * tr)).x_axis("Time (s)")
+    label = "Time (s)" + "; longer rows are cut" * (longest < max(lengths))
+    Axes(canvas, left, top - 3, width, 0, (0, longest * tr)).x_axis(label)
     canvas.height = canvas.legend(left, top + 44, names)
     return canvas
 

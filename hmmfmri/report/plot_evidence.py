@@ -8,6 +8,7 @@ import pandas as pd
 
 from hmmfmri.report.canvas import WIDTH, Axes, Canvas, limits, text_width
 from hmmfmri.report.colours import INK, MUTED, PALE, state_colour
+from hmmfmri.report.wording import estimate
 
 
 class Estimate(NamedTuple):
@@ -34,25 +35,25 @@ def forest(
     axes.guide(x=null)
     axes.spans((lows, rows), (highs, rows), INK)
     axes.dots(values, rows, INK, 7)
-    for y, (name, value, start, end) in zip(axes.y(rows), estimates, strict=True):
+    for y, (name, *numbers) in zip(axes.y(rows), estimates, strict=True):
         canvas.text(left - 10, y, name, "end", left - 10)
-        canvas.text(572, y, f"{value:#.3g} ({start:#.3g} to {end:#.3g})", fill=MUTED, font_size=10)
+        canvas.text(572, y, "{} ({} to {})".format(*estimate(*numbers)), fill=MUTED, font_size=10)
     return canvas
 
 
 def by_state(columns: Mapping[str, Sequence[float]], names: Sequence[str]) -> Canvas:
     """Scores of at most 1 as bars: a panel for each of `columns`, a row for each state."""
-    left, rows = min(190, max(map(text_width, names)) + 34), np.arange(len(names))
-    canvas, width = Canvas(18 * len(names) + 38), (WIDTH - left) / len(columns)
+    left = min(190, max(map(text_width, names)) + 34)
+    canvas, width = Canvas(21 * len(names) + 38), (WIDTH - left) / len(columns)
     for state, name in enumerate(names):
-        canvas.state(0, 11 + 18 * state, state, name, left - 10)
+        canvas.state(0, 12.5 + 21 * state, state, name, left - 10)
     for place, (label, scores) in enumerate(columns.items()):
         values = np.array(scores, dtype=float)
         span = (min(0, *np.nan_to_num(values)), 1)
-        axes = Axes(canvas, left + width * place, 2, width - 22, 18 * len(names), span)
+        axes = Axes(canvas, left + width * place, 2, width - 22, 21 * len(names), span)
         axes.y_limits = (len(names) - 0.5, -0.5)
         axes.x_axis(label, grid=True)
-        for state in rows:
+        for state in range(len(names)):
             axes.spans((0, state), (values[state], state), state_colour(state), 10)
     return canvas
 

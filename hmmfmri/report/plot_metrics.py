@@ -28,7 +28,7 @@ def _rows(
 ) -> Iterator[tuple[Measure, Axes, str]]:
     """Lay out the panels. Yields each measure's axes, with a unit of y for each of `labels`."""
     label_room = min(130, max(map(text_width, labels)))
-    name_room = min(170, max(map(text_width, names)) + 22)
+    name_room = min(135, max(map(text_width, names)) + 22)
     left, band = name_room + label_room + 16, row * len(labels) + 8
     width, top = (WIDTH - left) / len(_BY_STATE), 0.0
     for metrics, states in ((_BY_STATE, [*range(len(names))]), (_OVERALL, [None])):
@@ -89,7 +89,7 @@ def metrics_by_group(
 def subject_metrics(values: Mapping[Measure, np.ndarray], names: Sequence[str]) -> Canvas:
     """One subject among the controls: each measure's value, then their five percentiles."""
     canvas = Canvas()
-    for measure, axes, colour in _rows(canvas, values, names, [""], 11):
+    for measure, axes, colour in _rows(canvas, values, names, [""], 13):
         value, p5, p25, median, p75, p95 = values[measure]
         axes.spans((p5, 0), (p95, 0), "#9aa4b1")
         axes.spans((p25, 0), (p75, 0), RULE, 9)

@@ -67,7 +67,7 @@ def _draw_map(
             canvas.picture(area, *view.paint(values, scale), crisp=False)
         return
     span = (1.05 * scale.low, 1.05 * scale.high)
-    axes = Axes(canvas, 40, top, width - 44, _MATRIX, (0, len(values)), span)
+    axes = Axes(canvas, 48, top, width - 52, _MATRIX, (0, len(values)), span)
     axes.y_axis("")
     values, places = values[regions.order], np.arange(len(values)) + 0.5
     for side, colour in ((values > 0, "#d2553f"), (values < 0, "#3f87c2")):
@@ -113,8 +113,8 @@ def state_gallery(
         canvas.colour_bar(width / 2 - 80, top + 6, 160, scale, f"Mean signal ({unit})")
         canvas.height = top + 44
     else:
-        canvas.upright_text(5, (top + 38) / 2, f"Mean signal ({unit})", "middle")
-        canvas.height = max(top + 44, region_axis(canvas, 40, top, width - 44, regions))
+        canvas.upright_text(7, (top + 38) / 2, f"Mean signal ({unit})", "middle")
+        canvas.height = max(top + 44, region_axis(canvas, 48, top, width - 52, regions))
     return canvas
 
 

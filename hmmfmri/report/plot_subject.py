@@ -76,7 +76,7 @@ class _Timeline:
         return np.concatenate(parts)
 
     def axes(self, place: int, height: float) -> Axes:
-        run, left, right = self.runs[place], *self.edges[place : place + 2]
+        run, left, right = self.runs[place], self.edges[place], self.edges[place + 1]
         span = (run.times[0], run.times[-1] + run.tr)
         return Axes(self.canvas, left, self.top, right - left, height, span)
 
@@ -190,10 +190,10 @@ def overlay(mean: np.ndarray, labels: np.ndarray) -> Canvas:
 class OwnStates(NamedTuple):
     """A subject's own parameters; the covariances are those of the columns of `basis`."""
 
+    basis: np.ndarray
     means: np.ndarray
     covariances: np.ndarray
     transitions: np.ndarray
-    basis: np.ndarray
 
 
 def _coarse_correlations(own: OwnStates, order: np.ndarray, size: int) -> Iterator[np.ndarray]:

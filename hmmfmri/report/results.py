@@ -30,6 +30,11 @@ def _blank_units(table: pd.DataFrame) -> pd.DataFrame:
     return table.fillna(dict.fromkeys(("session", "task"), ""))
 
 
+def records(table: pd.DataFrame) -> list[Any]:
+    """A table's rows, with its columns as attributes."""
+    return list(table.itertuples())
+
+
 def condition(session: str, task: str) -> str:
     """A session and a task in words; either may be empty."""
     return ", ".join([f"session {session}"] * bool(session) + [f"task {task}"] * bool(task))
@@ -93,6 +98,11 @@ class FitResults:
         """The tests, strongest first."""
         tests = self.table("tests.tsv")
         return tests.iloc[np.lexsort((-tests["t"].abs(), tests["p_study"]))]
+
+    @cached_property
+    def found(self) -> pd.DataFrame:
+        """The tests that survive the study-wide correction."""
+        return self.tests[self.tests["p_study"] < ALPHA]
 
     @cached_property
     def _maps(self) -> pd.DataFrame:
@@ -190,7 +200,7 @@ class Results:
         return table.iloc[order].groupby(UNIT).head(5).sort_values(UNIT, kind="stable")
 
     @cached_property
-    def scores(self) -> dict[str, float]:
+    def scores(self) -> dict[Any, float]:
         """After `apply`, the saved classifier's score for each subject."""
         if not (self.settings.model_dir and self.fits[0].has("scores.tsv")):
             return {}

@@ -77,7 +77,7 @@ class _Model:
 
     def own_states(self, subject: str, signal: str) -> Iterator[Panel]:
         for unit, session, task in self.units[subject]:
-            own = plot_subject.OwnStates(*(values[unit] for values in self.own), self.basis)
+            own = plot_subject.OwnStates(self.basis, *(values[unit] for values in self.own))
             maps = self.result.maps.to_numpy()
             canvas = plot_subject.own_states(own, maps, self.names, self.regions, signal)
             yield Panel("own", Drawn.of(canvas), {"model": self, "session": session, "task": task})
@@ -191,10 +191,10 @@ class SubjectPages:
         write_text(results.layout.subject_page(subject), page)
 
     @cached_property
-    def untested(self) -> dict[str, list[str]]:
+    def untested(self) -> dict[Any, list[str]]:
         reasons = self.results.untested.groupby("participant_id")["reason"].unique()
         return reasons.map(list).to_dict()
 
     @cached_property
-    def placement(self) -> dict[str, pd.DataFrame]:
+    def placement(self) -> dict[Any, pd.DataFrame]:
         return dict(iter(self.results.unusual.groupby("participant_id")))

@@ -41,9 +41,18 @@ def number(value: float | None, decimals: int | None = None) -> str:
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
+def estimate(value: float, low: float, high: float) -> list[str]:
+    """A value and its interval, all rounded to two significant digits of the interval's width."""
+    width = abs(high - low)
+    decimals = max(0, 1 - math.floor(math.log10(width))) if known(width) and width else None
+    return [number(item, decimals) for item in (value, low, high)]
+
+
 def p_value(value: float) -> str:
-    """Two significant digits, and more where rounding would carry a value across 0.05."""
-    return f"{value:.4f}" if 0.049 < value < 0.051 else f"{value:#.2g}".replace("1.0", "1", 1)
+    """Three decimals, and four where they matter: near 0.05, and below 0.001."""
+    if value < 0.00005:
+        return f"{value:.0e}"
+    return number(value, 4 if value < 0.001 or 0.049 < value < 0.051 else 3)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,173 @@
+"""What the pages say, for each shape that a study can have."""
+
+import html
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+from hmmfmri.bids.derivatives import read_json, read_table, write_json, write_table
+from hmmfmri.bids.layout import Layout
+from hmmfmri.steps.report import group_page, subject_pages, summary
+from tests.report.made_up import REASON, made_up_output
+
+
+def text(path):
+    """What a reader sees of a page, outside its figures."""
+    page = re.sub(r"<(svg|style|script)\b.*?</\1>", "", path.read_text("utf-8"), flags=re.S)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", "", page)).split())
+
+
+def write_pages(case, subjects=("sub-01",)):
+    group_page(*case)
+    subject_pages(*case, subjects)
+    return [text(case.settings.output / f"{name}.html") for name in ("group", *subjects)]
+
+
+def change(case, **settings):
+    return case._replace(settings=case.settings.model_copy(update=settings))
+
+
+def change_tests(case, **columns):
+    path = Layout(case.settings.output).results(case.fits[0]) / "tests.tsv"
+    write_table(path, read_table(path).assign(**columns))
+
+
+@pytest.fixture
+def case(tmp_path):
+    return made_up_output(tmp_path / "out", left_out=["sub-04"])
+
+
+def test_the_answer_gives_who_was_analysed_and_each_effect_in_its_direction(case):
+    sentences = summary(case.settings, case.fits)
+    assert sentences[0].startswith("Analysed: 5 runs of 5 subjects (control: 3, patient: 2);")
+    assert sentences[1].startswith("Left out: 1 of 6 runs (control: 0 of 3, patient: 1 of 3)")
+    assert sentences[2].startswith(
+        "2 effects survive the correction for all 23 tests. 1 of them is"
+    )
+    assert sentences[3].endswith(
+        "the occupancy of state 2 is 0.120 higher in patient than in control "
+        "(95% CI 0.080 to 0.160, corrected p = 0.001; dynamic)."
+    )
+    # A ratio of exp(-0.1), from exp(-0.14) to exp(-0.06).
+    assert sentences[4].endswith(
+        "the dwell time of state 1 is 9.5% shorter in patient than in control "
+        "(95% CI 5.8 to 13.1%, corrected p = 0.020; not shown to be dynamic)."
+    )
+    assert "1 of 2 checks warn (motion)" in sentences[5]
+
+
+def test_the_answer_rests_on_the_study_wide_correction(case):
+    change_tests(case, p=0.001, p_fwe=0.001, q_fdr=0.001, p_study=0.0504, dynamic=0)
+    verdict = summary(case.settings, case.fits)[2]
+    assert verdict.startswith("No effect survives")
+    assert "p = 0.0504" in verdict
+
+
+@pytest.mark.parametrize(
+    ("contrast", "expected"),
+    [
+        ("score", "occupancy of state 2 is 0.120 higher for each unit more of score"),
+        ("session[b]-session[a]", "is 0.120 higher in session b than in session a"),
+        (
+            "task[b]-task[a]:dx[patient]-dx[control]",
+            "the change in the occupancy of state 2 from task a to b is 0.120 higher in patient",
+        ),
+    ],
+)
+def test_each_kind_of_contrast_is_put_into_words(case, contrast, expected):
+    change_tests(case, contrast=contrast)
+    assert expected in summary(case.settings, case.fits)[3]
+
+
+def test_the_summary_loads_no_drawing_or_fitting_library():
+    heavy = "{'jinja2', 'PIL', 'nibabel', 'nilearn', 'numba', 'scipy'}"
+    code = f"import sys, hmmfmri.steps.report; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_left_out_run_and_its_reason_come_before_the_models(case):
+    group, left_out, last = write_pages(case, ["sub-04", "sub-06"])
+    assert group.index(f"sub-04_task-rest_run-1.tsv{REASON}") < group.index("Their dynamics")
+    assert "State 1 follows head motion." in group
+    assert "simulated" not in group
+    assert "No run of this subject was analysed" in left_out
+    assert f"Left out: {REASON}" in left_out
+    assert "← sub-05 sub-01 →" in last
+
+
+def test_figures_are_saved_as_svg_files(case):
+    group_page(*case)
+    files = sorted((case.settings.output / "group" / "figures").iterdir())
+    kinds = ["diagnostics", "durations", "maps", "sequences", "states"]
+    kinds += ["task-rest_metrics", "transitions"]
+    assert [path.name for path in files] == [f"model-cpd_k-3_{kind}.svg" for kind in kinds]
+    for path in files:
+        assert ElementTree.parse(path).getroot().tag == "{http://www.w3.org/2000/svg}svg"
+
+
+def test_one_subject_and_no_groups(tmp_path):
+    case = made_up_output(tmp_path / "out", n_subjects=1, groups=(), first_runs=[60, 90, 40])
+    group, subject = write_pages(case)
+    assert "Analysed: 3 runs of 1 subject;" in group
+    assert "No comparison was asked for" in group
+    assert "A row is one run." in group
+    assert "bootstrap" not in group
+    assert "There are no others to compare with." in subject
+    assert "→" not in subject
+
+
+def test_sessions_and_tasks_are_kept_apart(tmp_path):
+    case = made_up_output(tmp_path / "out", sessions=("01", "02"), tasks=("go", "rest"))
+    group, subject = write_pages(case)
+    assert "session 01, task go: the occupancy" in group
+    assert "Metrics by group, task go." in group
+    assert "Metrics by group, task rest." in group
+    assert subject.count("The dot is this subject") == 4
+    figure = tmp_path / "out/group/figures/model-cpd_k-3_task-go_metrics.svg"
+    assert ">patient, 02<" in figure.read_text("utf-8")
+
+
+def test_a_page_of_many_sessions_and_models_keeps_to_its_size(tmp_path):
+    fits = [(model, 12) for model in ("cpd", "ica", "gaussian", "segment")]
+    sessions = [f"{number:02}" for number in range(30)]
+    case = made_up_output(tmp_path / "out", 1, 100, fits, (), sessions, first_runs=[200])
+    subject_pages(*case, ["sub-01"])
+    page = tmp_path / "out" / "sub-01.html"
+    assert page.stat().st_size <= 500_000
+    assert "to ses-29_task-rest_run-1." in text(page)
+    assert "Further figures were left out" in text(page)
+
+
+def test_the_recommended_number_of_states_leads(tmp_path):
+    case = made_up_output(tmp_path / "out", fits=[("cpd", 2), ("cpd", 3), ("cpd", 5)])
+    table = pd.DataFrame({"k": [2, 3, 5], "recommended": [0, 1, 0], "model": "cpd"})
+    scores = {"held_out_log_likelihood": [-9, -8, -8.1], "standard_error": 0.1}
+    write_table(
+        tmp_path / "out/group/selection.tsv", table.assign(**scores, split_half_agreement=1)
+    )
+    group, subject = write_pages(case)
+    assert "Coupled CPD, 3 states. This is the recommended number of states." in group
+    assert "with 2, 3 and 5 states" in group
+    assert "Coupled CPD, 3 states" in subject
+    assert "5 states" not in subject
+
+
+def test_the_methods_follow_the_settings_and_cite_only_what_was_used(tmp_path):
+    case = made_up_output(tmp_path / "out", fits=[("segment", 3)])
+    path = Layout(tmp_path / "out").results(case.fits[0]) / "diagnostics.json"
+    write_json(path, read_json(path) | {"n_components": 9, "variance_kept": 0.634})
+    case = change(case, lags=2, duration="poisson", seed=7, standardise="centre")
+    paragraph, references = write_pages(case)[0].split("cite your atlas.")[1].split("References")
+    for fact in ("order 2", "Poisson", "seed 7", "centred", "9 principal components (63%"):
+        assert fact in paragraph
+    assert "adjusted for mean FD" in paragraph
+    assert "999 draws" in paragraph
+    cited = set(re.findall(r"([A-Z]\w+)(?: et al\.| and \w+)?, (\d{4})", paragraph))
+    listed = set(re.findall(r"(?:^|\.) ?([A-Z]\w+) [A-Z]+\b[^()]*\((\d{4})\)", references))
+    assert cited == listed
+    assert ("Yu", "2010") in cited
+    assert "Penny" not in references
