@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -116,12 +116,12 @@ class Settings(BaseModel):
     ] = None
     target_tr: Annotated[
         Positive | None,
-        About(TABLES, "SECONDS", "The TR that all runs are brought to; the longest.", "assemble"),
+        About(TABLES, "SECONDS", "The TR to bring all runs to; unset, the longest.", "assemble"),
     ] = None
 
     denoise: Annotated[
         Literal["scrubbing", "simple", "compcor", "none"] | None,
-        About(CLEANING, "", "The strategy: scrubbing for images and none for tables.", "clean"),
+        About(CLEANING, "", "Unset: scrubbing for images, and none for tables.", "clean"),
     ] = None
     confounds: Annotated[
         list[str],
@@ -158,7 +158,7 @@ class Settings(BaseModel):
     ] = "run"
 
     participants: Annotated[
-        Location | None, About(PARTICIPANTS, "FILE", "The table; INPUT/participants.tsv.")
+        Location | None, About(PARTICIPANTS, "FILE", "The table; unset, INPUT/participants.tsv.")
     ] = None
     id_column: Annotated[str, About(PARTICIPANTS, "COL", "Its column of subject ids.")] = (
         "participant_id"
@@ -216,7 +216,9 @@ class Settings(BaseModel):
     ] = False
 
     model: Annotated[
-        list[ModelName], Field(min_length=1), About(MODELS, "", "The models to fit.")
+        list[ModelName],
+        Field(min_length=1),
+        About(MODELS, "NAME", f"The models to fit: {', '.join(get_args(ModelName))}."),
     ] = ["cpd", "ica"]
     states: Annotated[
         list[Annotated[int, Field(ge=2, le=MAX_STATES)]],

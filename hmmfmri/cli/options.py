@@ -68,7 +68,7 @@ def parse(arguments: list[str]) -> Request:
         validate(values),
         given["cores"],
         given["profile"],
-        given["dry_run"],
+        given["dry_run"] or bool({"-n", "--dry-run", "--dryrun"} & set(arguments[split:])),
         arguments[split + 1 :],
     )
 

@@ -1,0 +1,125 @@
+# yaml-language-server: $schema=../workflow/schemas/config.schema.json
+# Every setting with its default, for `hmmfmri run --config` or `snakemake --configfile`.
+# Paths are relative to the folder that the command starts in. null leaves a setting unset.
+
+# ---- Folders
+# fMRIPrep or XCP-D output, or a folder of region tables.
+input: path/to/fmriprep
+# The folder for the results.
+output: out
+# participant stops after denoising; group runs all that is missing. (participant|group)
+level: group
+# A saved model to apply, such as out/group/model-cpd_k-6.
+model_dir: null
+
+# ---- Choosing runs
+# Only these subjects, with or without sub-.
+participant_label: []
+# Only these tasks.
+task: []
+# Only these sessions.
+session: []
+# The output space to read, if there are several.
+space: null
+# The res- label to read, if there are several.
+resolution: null
+
+# ---- Atlas
+# A label image, or an atlas of TemplateFlow. Images default to Schaefer 100 in their own space. For
+# tables it gives region names and brain pictures. (FILE|NAME)
+atlas: null
+# Region names, as a BIDS table or Workbench text.
+atlas_labels: null
+
+# ---- Region tables and timing
+# Start from region tables under INPUT, such as 'sub-{subject}/series.csv'. The pattern may also
+# hold {session}, {task}, {run} and *.
+timeseries: null
+# Where the regions are, for tables that do not show it. (rows|columns)
+regions_in: null
+# The repetition time, if the data do not say.
+tr: null
+# The participants column with each subject's TR.
+tr_column: null
+# The TR to bring all runs to; unset, the longest.
+target_tr: null
+
+# ---- Denoising
+# Unset: scrubbing for images, and none for tables. (scrubbing|simple|compcor|none)
+denoise: null
+# Confounds columns to regress in place of the strategy's.
+confounds: []
+# Censor frames that move more; 0.5 with scrubbing.
+fd_threshold: null
+# Leave out runs with more mean framewise displacement.
+max_mean_fd: null
+# Remove faster fluctuations.
+low_pass: null
+# Leave out runs with fewer frames kept.
+min_frames: 30
+# The share of a region that must hold signal.
+min_coverage: 0.5
+# What to do with the global signal. (keep|regress)
+global_signal: keep
+# Z-score each region in each run, centre it, or neither. (run|centre|none)
+standardise: run
+
+# ---- Participants table
+# The table; unset, INPUT/participants.tsv.
+participants: null
+# Its column of subject ids.
+id_column: participant_id
+# Its codes for a missing value, such as -9999.
+na_values: []
+# Columns whose numbers are categories.
+categorical: []
+
+# ---- Group comparison
+# The column with each subject's group.
+group_column: null
+# The group that others are compared with.
+control: null
+# Columns to adjust for, besides motion.
+covariates: []
+# The column with each subject's site.
+site_column: null
+# The column with mean framewise displacement, for data without confounds.
+fd_column: null
+# Continuous predictors to test, such as symptoms.
+test: []
+# Test the change within subjects. (session|task)
+within: null
+# Bootstrap draws behind each p value.
+draws: 10000
+# Cross-validate a patient-or-control classifier.
+predict: false
+
+# ---- Models
+# The models to fit: cpd, ica, gaussian, segment, supervised.
+model: [cpd, ica]
+# The number of states. Several are each fitted, and compared.
+states: [6]
+# Quantile bins a region, for cpd and supervised.
+bins: 4
+# Principal components for ica, gaussian and segment; auto suits the amount of data. (N|auto|none)
+components: auto
+# The autoregressive order of ica and segment.
+lags: 1
+# The form of gaussian's covariances. (full|diag|tied)
+covariance_type: full
+# Let gaussian's states differ in covariance only.
+zero_mean: false
+# The distribution of segment's visit lengths. (negative-binomial|poisson|nonparametric|geometric)
+duration: negative-binomial
+# Starts to search among; unset, each model's full search.
+restarts: null
+# The seed of everything random.
+seed: 0
+
+# ---- Labels from events
+# The events column that holds the labels.
+label_column: trial_type
+# The label of frames outside all events.
+baseline_label: null
+# The lag from an event to its signal.
+label_delay: 5.0

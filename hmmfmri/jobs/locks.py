@@ -1,0 +1,30 @@
+"""Operating-system locks on the output folder. They vanish with their holder, even on a kill."""
+
+import fcntl
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from hmmfmri.jobs.outputs import PRIVATE
+
+_MOST_SUBJECT_LOCKS = 128  # each takes a file descriptor, and some systems allow only 256
+
+
+def acquire(root: Path, subjects: list[str] | None, on_wait: Callable[[], None]) -> list[IO[str]]:
+    """Lock these subjects, or with None the whole folder. Closing the files releases them."""
+    if subjects is None or len(subjects) > _MOST_SUBJECT_LOCKS:
+        wanted = [("group", fcntl.LOCK_EX)]
+    else:
+        # One order for all commands rules out a deadlock.
+        wanted = [("group", fcntl.LOCK_SH), *((name, fcntl.LOCK_EX) for name in sorted(subjects))]
+    folder = root / PRIVATE / "locks"
+    folder.mkdir(parents=True, exist_ok=True)
+    held: list[IO[str]] = []
+    for name, mode in wanted:
+        held.append((folder / name).open("a+"))
+        try:
+            fcntl.flock(held[-1], mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(held[-1], mode)
+    return held
