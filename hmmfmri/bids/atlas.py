@@ -126,7 +126,9 @@ def read_labels(path: Path) -> dict[int, Region]:
     filled = [row for row in range(len(rows.rows)) if not rows.is_empty(row)]
     table = rows.under(_INDEX_COLUMNS)
     network = None
-    if table and (name := table.find(*_NAME_COLUMNS)) is not None:
+    if table:
+        name = table.find(*_NAME_COLUMNS)
+        name = table.require("name", "Rename one.") if name is None else name
         index = table.find(*_INDEX_COLUMNS) or 0
         network = table.find("network", "network label")
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hmmfmri.bids.tables import MISSING, read_columns
+from hmmfmri.bids.tables import MISSING, one_spelling, read_columns
 
 _ADVICE = "An events file needs onset and duration, in seconds."
 
@@ -23,8 +23,8 @@ def read_events(path: str | Path, label_column: str) -> pd.DataFrame:
         raise table.fault(
             int(wrong.argmax()), "times must be finite, and a duration must not be negative."
         )
-    spellings: dict[str, str] = {}
-    labels = [spellings.setdefault(label.casefold(), label) for label in labels]
+    spellings = one_spelling(labels)
+    labels = [spellings[label] for label in labels]
     known = np.array([label.casefold() not in MISSING for label in labels], bool)
     events = pd.DataFrame(
         {"onset": times[:, 0], "duration": np.nan_to_num(times[:, 1]), "label": labels}

@@ -1,6 +1,7 @@
 """BIDS file names."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 # These say how a table was made from an image.
@@ -58,7 +59,7 @@ def label(text: str, entity: str = "") -> str:
     """The letters and digits of `text`, without a leading `<entity>-`."""
     if entity:
         text = re.sub(rf"^{entity}[-_ ]", "", text, flags=re.IGNORECASE)
-    return "".join(filter(str.isalnum, text))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", text)))
 
 
 def loose(text: str) -> str:

@@ -1,7 +1,7 @@
 """Who the subjects are: the participants table and BIDS sessions files."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,15 @@ import pandas as pd
 
 from hmmfmri.bids.folders import raw_dataset
 from hmmfmri.bids.names import label, loose
-from hmmfmri.bids.tables import MISSING, MISSING_NUMBER, Table, is_number, listing, read_columns
+from hmmfmri.bids.tables import (
+    MISSING,
+    MISSING_NUMBER,
+    Table,
+    is_number,
+    listing,
+    one_spelling,
+    read_columns,
+)
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 
@@ -143,14 +151,11 @@ def _column(
     numeric = not _is_categorical(settings, name) and (
         name in (settings.tr_column, settings.fd_column, *settings.test) or _looks_numeric(given)
     )
-    # Where a level is typed in several letter cases, the control's or the commonest stands.
-    counts = Counter(given)
-    ranked = sorted(counts, key=lambda cell: (cell == settings.control, counts[cell], cell))
-    spellings = {cell.casefold(): _WHOLE.sub(r"\1", cell) for cell in ranked}
+    spellings = one_spelling(given, settings.control)
     advice = "List words for a missing value in --na-values, or name the column in --categorical."
     known: dict[_Unit, Any] = {}
     for table, units, column, cells in parts:
-        values: list[Any] = [spellings.get(cell.casefold(), np.nan) for cell in cells]
+        values: list[Any] = [_WHOLE.sub(r"\1", spellings[x]) if x else np.nan for x in cells]
         if numeric:
             values = table.parse(cells, [column], advice).tolist()
         for row, (unit, value) in enumerate(zip(units, values, strict=True)):
@@ -166,8 +171,10 @@ def _column(
                     f"sub-{unit[0]} is listed again with another {name} ({known[unit]}, then "
                     f"{value}). Keep one row, or tell sessions apart with a session_id column.",
                 )
-    codes = [cell for cell in counts if _SURE_CODE.fullmatch(cell)]
-    if codes := codes or (numeric and _stray_codes(set(known.values()))) or []:
+    codes = [cell for cell in spellings if _SURE_CODE.fullmatch(cell)]
+    if numeric and not codes:
+        codes = _stray_codes(set(known.values()))
+    if codes:
         raise InputError(
             f"{parts[0][0].path}: column {name} holds {listing(codes)}, which looks like a code "
             f"for a missing value. If it is, add --na-values {' '.join(codes)}."
@@ -189,9 +196,8 @@ def _looks_numeric(cells: list[str]) -> bool:
     """Whether numbers were meant, so that `89+` or `12 years` is a fault and not a category."""
     cells = [cell for cell in cells if cell.casefold() not in MISSING_NUMBER]
     almost = {cell for cell in cells if re.match(r"\W{0,2}\d", cell)}
-    if len(almost) > 6:
-        return True
-    return 2 * sum(map(is_number, cells)) >= max(len(cells), 1)
+    numbers = sum(is_number(re.sub("[ ,.'%]", "", cell)) for cell in cells)
+    return len(almost) > 6 or 2 * numbers >= max(len(cells), 1)
 
 
 def _stray_codes(values: set[float]) -> list[str]:

@@ -47,7 +47,7 @@ def _grids(paths: list[str], count_rows: bool) -> list[Grid]:
 
 
 def _are_names(names: list[str] | None, words: bool = False) -> bool:
-    return bool(names) and not (counts_up(names[:40]) or (words and is_number(names[0])))  # type: ignore[index]
+    return names is not None and not (counts_up(names[:40]) or (words and is_number(names[0])))
 
 
 def _axis_by_size(grids: list[Grid], n_atlas: int, example: str) -> str:

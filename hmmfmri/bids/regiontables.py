@@ -1,6 +1,7 @@
 """Region time series that other tools wrote: text, `.npy` and CIFTI parcel series."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
 from typing import NamedTuple
@@ -25,16 +26,22 @@ class Grid(NamedTuple):
     column_names: list[str] | None = None
 
 
+def _floats(cells: list[str]) -> np.ndarray:
+    """Cells as the numbers of an index, NaN where they cannot be one."""
+    values = np.array(
+        [cell.replace(",", ".") if is_number(cell) else "nan" for cell in cells], float
+    )
+    return np.where(np.abs(values) < 1e12, values, np.nan)
+
+
 def counts_up(names: list[str]) -> bool:
     """Whether names only number their places, as 0, 1, 2 or V1, V2, V3 or 0.0, 2.5, 5.0 do."""
     numbers = [re.sub(r"^(V|X|Var|Column|t) ?(?=\d)", "", name) for name in names]
-    if len(names) < 3 or not all(map(is_number, numbers)):
-        return False
-    values = np.array([float(number.replace(",", ".")) for number in numbers])
-    if not (np.abs(values) < 1e9).all():
-        return False
+    values = _floats(numbers)
     steps = np.diff(values)
-    return bool(0 <= values[0] <= 2 * steps[0] > 0 and np.ptp(steps) < 0.02 * steps[0])
+    return bool(
+        len(steps) > 1 and 0 <= values[0] <= 2 * steps[0] and np.ptp(steps) < 0.02 * steps[0]
+    )
 
 
 def _is_word(cell: str) -> bool:
@@ -45,19 +52,35 @@ def _is_whole(cell: str) -> bool:
     return re.fullmatch(r"\d+([.,]0)?", cell) is not None
 
 
+def _are_measured(cells: list[str]) -> bool:
+    numbers = [cell.lstrip("-") for cell in cells if is_number(cell)]
+    return 2 * sum(map(_is_whole, numbers)) < len(numbers)
+
+
 def _is_header(cells: list[str], below: list[str]) -> bool:
     names = cells[1:] if below and _is_word(below[0]) else cells
     names = [name for name in names if name]
     numbers = [name for name in names if not _is_word(name)]
     if 2 * len(numbers) < len(names):
         return True
-    if counts_up(numbers) and not counts_up(below):
+    if counts_up(numbers[:_HEAD]) and not counts_up(below[:_HEAD]):
         return True
     # Labels in any order, above values that are plainly not labels.
     distinct = len(set(numbers)) == len(numbers) > 1
-    measured = [cell for cell in below if is_number(cell)]
-    fractions = sum(not _is_whole(cell.lstrip("-")) for cell in measured)
-    return distinct and all(map(_is_whole, numbers)) and 2 * fractions > len(measured)
+    return distinct and all(map(_is_whole, numbers)) and _are_measured(below[:_HEAD])
+
+
+def _is_index(rows: list[list[str]]) -> bool:
+    """Whether the first cells of these rows are names, labels, frame numbers or times."""
+    column = [cells[0] for cells in rows]
+    if 2 * sum(map(_is_word, column)) > len(column):
+        return True
+    steps = np.diff(_floats(column))
+    if len(steps) < 2 or not (steps > 0).all():
+        return False
+    if all(map(_is_whole, column)):
+        return len(steps) > 8 or _are_measured([cell for cells in rows for cell in cells[1:4]])
+    return len(steps) > 4 and np.ptp(steps) < 0.02 * steps[0]
 
 
 def _filled(cells: list[str]) -> int:
@@ -85,8 +108,6 @@ def _layout(path: str | Path, max_lines: int | None) -> tuple[Table, range, Grid
     below = next((head[row] for row in rows[1:] if any(map(is_number, head[row][1:]))), [])
     header = head[rows[0]] if _is_header(head[rows[0]], below) else None
     start = rows[0] + bool(header)
-    if header and start < len(table.rows) and table.is_empty(start):
-        start += not below or max_lines is not None
     body = table.take(range(start, filled[-1] + 1))
     if not body.rows:
         raise InputError(f"{path} has a header but no rows. Restore the file.")
@@ -101,15 +122,17 @@ def _layout(path: str | Path, max_lines: int | None) -> tuple[Table, range, Grid
             )
     first = 0
     while first < min(2, width - 1):  # AFNI leads with the file's name and the volume's number
-        column = [cells[first] for cells in sample if first < len(cells)]
         titled = header and fold(header[first]) in _INDEX_TITLES
-        worded = 2 * sum(map(_is_word, column)) > len(column)
-        if not (titled or worded or (len(column) > 4 and counts_up(column))):
+        if not (titled or _is_index([cells[first:] for cells in sample if cells[first:]])):
             break
         first += 1
     names = header[first:width] if header else None
     index = body.text(first - 1) if first else None
-    return body, range(first, width), Grid((len(body.rows), width - first), index, names)
+    return (
+        replace(body, header=header or []),
+        range(first, width),
+        Grid((len(body.rows), width - first), index, names),
+    )
 
 
 def _load_array(path: str | Path) -> np.ndarray:
@@ -144,7 +167,7 @@ def read_region_table(path: str | Path, regions_in: str) -> tuple[np.ndarray, li
             from hmmfmri.bids.cifti import open_cifti
 
             with open_cifti(path, "ptseries") as (data, _, _):
-                values = np.array(data, float)
+                values = np.asarray(data, float)
     else:
         body, columns, grid = _layout(path, None)
         _check_size(path, grid, regions_in)
@@ -175,7 +198,7 @@ def _restore_gaps(path: str | Path, values: np.ndarray, index: list[str] | None)
     if not index or len(index) < 2 or not all(map(is_number, index)):
         return values
     with np.errstate(all="ignore"):
-        steps = np.diff([float(cell.replace(",", ".")) for cell in index])
+        steps = np.diff(_floats(index))
         jumps = steps / steps.min()
         whole = np.rint(jumps)
         regular = steps.min() > 0 and (np.abs(jumps - whole) < 0.2).all()

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,10 +17,10 @@ from hmmfmri.errors import InputError
 
 MISSING = frozenset({"", "n/a", "nan", "#n/a"})
 # Among numbers these mean nothing else; in a text column they may name a group.
-MISSING_NUMBER = MISSING | {"na", "none", "null", ".", "-"}
+MISSING_NUMBER = MISSING | {"na", "none", "null", "."}
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.ASCII | re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _QUOTED = re.compile(r'"[^"]*"')
 _UNIT_SEPARATOR = "\x1f"  # joins cells that may hold the file's own separator
 _SAMPLE = 40  # lines that decide the separator
@@ -28,6 +29,18 @@ _SAMPLE = 40  # lines that decide the separator
 def fold(name: str) -> str:
     """A name without its letter case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def one_spelling(cells: Iterable[str], preferred: str | None = None) -> dict[str, str]:
+    """For each way that a level is typed (`Control`, `control.`), the preferred or commonest."""
+
+    def level(cell: str) -> str:
+        return " ".join(unicodedata.normalize("NFKC", cell).casefold().rstrip(".").split())
+
+    counts = Counter(cells)
+    ranked = sorted(counts, key=lambda cell: (cell == preferred, counts[cell], -len(cell), cell))
+    best = {level(cell): cell for cell in ranked}
+    return {cell: best[level(cell)] for cell in counts}
 
 
 def is_number(cell: str) -> bool:
@@ -59,7 +72,7 @@ class Table:
         return self.rows[row].count(self.separator) + 1
 
     def is_empty(self, row: int) -> bool:
-        return not self.rows[row].strip(self.separator + " \t\xa0")
+        return not self.rows[row].strip(self.separator + " \t")
 
     def take(self, rows: Sequence[int]) -> Self:
         return replace(
@@ -148,17 +161,26 @@ class Table:
         for cell in cells:
             if cell != "nan" and not is_number(cell):
                 raise fault(cell, f"is not a number. {advice or 'Correct it, or write n/a.'}")
-        commas = [cell for cell in cells if "," in cell]
-        if commas and (
-            any("." in cell for cell in cells)
-            or (not self.comma_is_decimal and all(map(_THOUSANDS.fullmatch, commas)))
-        ):
+        if doubtful := _maybe_grouped(cells, self.comma_is_decimal):
             raise fault(
-                commas[0],
-                "may hold a decimal comma or a thousands separator. "
+                doubtful,
+                "may hold a decimal mark or a thousands separator. "
                 "Save the numbers with decimal points and no grouping.",
             )
         return np.array([cell.replace(",", ".") for cell in cells], dtype=float)
+
+
+def _maybe_grouped(cells: list[str], comma_is_decimal: bool) -> str | None:
+    """A number such as 1,234 or 1.234, if the others leave in doubt what its mark means."""
+    commas, points = ([cell for cell in cells if mark in cell] for mark in ",.")
+    if commas and all(map(_THOUSANDS.fullmatch, commas)) and (points or not comma_is_decimal):
+        return commas[0]
+    if points and all(map(_THOUSANDS.fullmatch, points)):
+        largest = max(map(float, points))
+        hundreds = (cell for cell in cells if len(cell) == 3 and cell.isdigit())
+        if commas or any(int(cell) > 3 * largest for cell in hundreds):
+            return points[0]
+    return None
 
 
 def _separator(lines: list[str]) -> str | None:
@@ -175,7 +197,8 @@ def _separator(lines: list[str]) -> str | None:
 
 def read_rows(path: str | Path, max_lines: int | None = None) -> Table:
     """Every row of a table but its blank lines, with no header chosen yet."""
-    text = read_text(path, max_lines).replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFC", read_text(path, max_lines))
+    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
     rows = list(enumerate(text.split("\n"), 1))
     sample = [row for _, row in rows if row and not row.isspace()][:_SAMPLE]
     if not sample:
