@@ -47,7 +47,7 @@ def convergence(converged: bool, passes: int) -> Check:
     return _check(
         "convergence",
         converged,
-        f"The fit {'converged' if converged else 'had not converged'} after {passes} passes",
+        "The fit converged" if converged else f"The fit had not converged after {passes} passes",
         "Its states may still have been changing; try fewer states",
     )
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-# A fit is reproducible enough to recommend within this much of the best split-half agreement.
-AGREEMENT_SLACK = 0.15
-# More states have to add this share of what the best fit gains over the worst.
-WORTHWHILE_SHARE = 0.05
+# Only fits within this much of the best split-half agreement can be recommended.
+AGREEMENT_SLACK = 0.2
+# What each added state has to gain, as a share of the largest gain from one state. The larger
+# share is asked of states that also cost more split-half agreement than `AGREEMENT_NOISE`.
+WORTHWHILE_SHARES = (0.05, 0.4)
+AGREEMENT_NOISE = 0.03
 
 
 def per_frame(sums: np.ndarray, frames: np.ndarray) -> tuple[float, float]:
@@ -17,18 +19,20 @@ def per_frame(sums: np.ndarray, frames: np.ndarray) -> tuple[float, float]:
     return float(mean), float(np.sqrt(np.square(sums - mean * frames).sum() * n / (n - 1)) / total)
 
 
-def recommend(sums: np.ndarray, frames: np.ndarray, agreement: np.ndarray) -> int:
-    """The row of the smallest reproducible fit that no other reproducible fit clearly beats.
+def recommend(
+    sizes: np.ndarray, sums: np.ndarray, frames: np.ndarray, agreement: np.ndarray
+) -> int:
+    """The row of the smallest reproducible fit that no larger reproducible fit clearly beats.
 
-    `sums` is fits x subjects of held-out log-likelihood, with fits by rising number of states.
-    Likelihood alone would choose too many states, as extra ones soak up autocorrelation.
+    `sums` is fits x subjects of held-out log-likelihood, and `sizes` their rising numbers of
+    states. Likelihood alone would choose too many, as extra states soak up autocorrelation.
     """
-    candidates = np.flatnonzero(agreement >= agreement.max() - AGREEMENT_SLACK)
-    totals = sums.sum(axis=1)
-    best = candidates[totals[candidates].argmax()]
-    negligible = WORTHWHILE_SHARE * (totals[best] - totals.min()) / frames.sum()
-    for row in candidates:
-        loss, error = per_frame(sums[best] - sums[row], frames)
-        if loss <= np.fmax(2 * error, negligible):
-            break
-    return int(row)
+    steepest = np.max(np.diff(sums.sum(axis=1)) / np.diff(sizes), initial=0) / frames.sum()
+
+    def beats(larger: int, smaller: int) -> bool:
+        gain, error = per_frame(sums[larger] - sums[smaller], frames)
+        share = WORTHWHILE_SHARES[int(agreement[larger] < agreement[smaller] - AGREEMENT_NOISE)]
+        return gain > np.fmax(2 * error, share * steepest * (sizes[larger] - sizes[smaller]))
+
+    rows = np.flatnonzero(agreement >= agreement.max() - AGREEMENT_SLACK).tolist()
+    return next(row for row in rows if not any(beats(more, row) for more in rows if more > row))

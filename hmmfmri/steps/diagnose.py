@@ -85,8 +85,9 @@ def _held_out(
     the same frames; then its kept frames, and how much better it is fitted than its surrogates."""
     seen, unseen = ([model.reduce(run) for run in runs] for runs in (train, test))
     if model.name == "cpd":
-        symbols = ([discretise(run, model.bin_edges_) for run in runs] for runs in (seen, unseen))
-        plain = chain_log_likelihood(*symbols, n_bins=model.bin_edges_.shape[1] + 1)
+        edges = model.bin_edges_
+        first, second = ([discretise(run, edges) for run in runs] for runs in (seen, unseen))
+        plain = chain_log_likelihood(first, second, edges.shape[1] + 1)
     else:
         plain = var_log_likelihood(seen, unseen, max(getattr(model, "lags", 1), 1))
     rows = []

@@ -26,7 +26,7 @@ def _recommended(checks: dict[Fit, dict]) -> Fit:
     sums = np.array([checks[fit]["by_subject"]["log_likelihood"] for fit in scored])
     frames = np.array(checks[scored[0]]["by_subject"]["frames"])
     agreement = np.array([checks[fit]["split_half_agreement"] for fit in scored])
-    return scored[recommend(sums, frames, agreement)]
+    return scored[recommend(np.array([fit.k for fit in scored]), sums, frames, agreement)]
 
 
 def select(settings: Settings, manifest: Manifest, fits: list[Fit]) -> None:

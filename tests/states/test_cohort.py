@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy.stats import ttest_ind
+
+from hmmfmri.bids.derivatives import read_table
+from hmmfmri.errors import InputError
+from hmmfmri.steps.cohort import Cohort
+from validation._cohorts import (
+    N_REGIONS,
+    REGIONS,
+    Analysis,
+    dwell_times_by_rate,
+    write_run,
+    write_two_rates,
+)
+
+
+def noise(n_runs, n_frames=60):
+    return np.random.default_rng(0).standard_normal((n_runs, n_frames, N_REGIONS))
+
+
+def assembled(tmp_path, runs, options="", rates=None):
+    for number, run in enumerate(runs):
+        write_run(tmp_path / "in", number + 1, run, rates[number] if rates else 2.0)
+    return Analysis.of_tables(tmp_path / "in", tmp_path / "out", options)
+
+
+def test_a_region_is_dropped_only_when_over_a_tenth_of_the_runs_lack_it(tmp_path):
+    runs = noise(10)
+    runs[0, :, 0], runs[1, :, 1], runs[2, :, 1] = np.nan, np.nan, 3.0
+    cohort = Cohort.open(assembled(tmp_path, runs).layout)
+    assert cohort.dropped_regions == [REGIONS[1]]
+    assert np.isnan(cohort.series[0][:, 0]).all()
+    assert cohort.kept.all()
+    assert cohort.series[3].dtype == np.float32
+    assert not cohort.series[3].flags.owndata
+    np.testing.assert_allclose(cohort.series[3].std(axis=0), 1, rtol=1e-5)
+
+
+def test_one_run_with_few_regions_does_not_cost_the_others_theirs(tmp_path):
+    runs = noise(4)
+    runs[2, :, 6:] = np.nan
+    layout = assembled(tmp_path, runs).layout
+    table = read_table(layout.group / "runs.tsv")
+    assert table["included"].tolist() == [1, 1, 0, 1]
+    assert "only 6 of 16 regions" in table["reason"][2]
+    assert Cohort.open(layout).regions == REGIONS
+
+
+def test_mixed_rates_meet_at_the_longest(tmp_path):
+    runs = noise(3, 80)
+    layout = assembled(tmp_path, runs, "--standardise none", [2.0, 1.0, 0.5]).layout
+    cohort, table = Cohort.open(layout), read_table(layout.group / "runs.tsv")
+    assert cohort.tr == 2
+    np.testing.assert_allclose(cohort.series[1], runs[1, ::2], atol=1e-5)
+    assert cohort.split(cohort.onsets)[1].tolist() == list(range(0, 80, 2))
+    assert table["n_frames"].tolist() == [80] * 3
+    assert "only 20 frames are left at the common TR" in table["reason"][2]
+
+
+def test_the_same_dynamics_at_two_rates_give_the_same_dwell_times(tmp_path):
+    write_two_rates(tmp_path / "in", 0, 24, (0.8, 2.0))
+    options = "--model cpd --states 3 --restarts 1"
+    fast, slow = dwell_times_by_rate(
+        Analysis.of_tables(tmp_path / "in", tmp_path / "out", options).decode()
+    )
+    assert ttest_ind(fast, slow).pvalue > 0.01
+    assert np.exp(fast.mean() - slow.mean()) == pytest.approx(1, abs=0.1)
+
+
+def test_no_usable_run_is_an_error_with_the_reason(tmp_path):
+    with pytest.raises(InputError, match=r"All 2 runs were left out.*sub-01.*--min-frames"):
+        assembled(tmp_path, noise(2, 25))
+
+
+def test_more_states_than_the_data_can_carry(tmp_path):
+    with pytest.raises(InputError, match=r"40 states are more than.*at most 12 states"):
+        assembled(tmp_path, noise(2), "--states 40").decode()
