@@ -21,6 +21,21 @@ from hmmfmri.report.wording import (
 )
 
 _MOST_FINDINGS = 3
+_FAULTS = {
+    "accuracy": "held-out accuracy is near chance",
+    "convergence": "the fit did not converge",
+    "empty_states": "some states are nearly empty",
+    "frames_per_parameter": "there are few frames for a model of this size",
+    "global_signal": "states follow the global signal",
+    "motion": "states follow head motion",
+    "no_states_baseline": "a model without states fits as well",
+    "reliability": "one subject's metrics are unreliable",
+    "seed_agreement": "states change with the seed",
+    "site": "states differ between sites",
+    "split_half_agreement": "states may not replicate in another sample",
+    "stasis": "the state rarely changes within a subject",
+    "surrogates": "data without states would look the same",
+}
 
 
 def _subjects(table: pd.DataFrame) -> pd.Series:
@@ -138,9 +153,9 @@ def _trust(result: FitResults, chosen: bool) -> Iterator[str]:
     if agreements:
         yield f"The states agree by {listed(agreements)} (1 is identical)."
     judged = [check for check in diagnostics["checks"] if check["passed"] is not None]
-    failed = [check["name"].replace("_", " ") for check in judged if not check["passed"]]
+    failed = [_FAULTS.get(c["name"], c["name"]) for c in judged if not c["passed"]]
     if failed:
-        yield f"Read with care: {len(failed)} of {len(judged)} checks warn ({listed(failed)})."
+        yield f"{len(failed)} of {len(judged)} checks gave a warning: {'; '.join(failed)}."
     elif judged:
         yield f"No warning from {counted(len(judged), 'check')}."
 

@@ -86,7 +86,9 @@ class Canvas:
         element = self.add("text", x=x, y=y + 0.35 * size, **style)
         element.text = text
         if (width := text_width(text, size)) > room:
-            element.text = text[: max(1, int(len(text) * room / width) - 2)] + "…"
+            # Long names often differ only in how they end.
+            kept = max(2, int(len(text) * room / width) - 2)
+            element.text = f"{text[: kept // 2]}…{text[kept // 2 - kept :]}"
             SubElement(element, "title").text = text
 
     def upright_text(self, x: float, y: float, text: str, anchor: str, **style: Any) -> None:

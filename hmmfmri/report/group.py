@@ -130,7 +130,7 @@ class GroupPage:
             yield plot_states.sources(weights, power.to_numpy(), frequencies, self.regions)
 
     def _figures(self, result: FitResults) -> Iterator[tuple[str, Canvas]]:
-        """The figures of which a model has at most one."""
+        """A model's figures that need nothing for their captions, by name."""
         names, maps, unit = (
             self.names[result.fit],
             result.maps.to_numpy(),
@@ -140,10 +140,8 @@ class GroupPage:
         occupancy = np.bincount(path, minlength=result.fit.k) / len(path)
         with result.arrays("connectivity.npz") as saved:
             correlation = saved["correlation"]
-        yield (
-            "states",
-            plot_states.state_gallery(maps, correlation, names, occupancy, self.regions, unit),
-        )
+        gallery = plot_states.state_gallery(maps, correlation, names, occupancy, self.regions, unit)
+        yield from ((f"states-{part}", canvas) for part, canvas in enumerate(gallery, 1))
         yield "maps", plot_states.state_maps(maps, names, self.regions, unit)
         table = grid(result.table("transitions.tsv"), "state", "to_state", "probability")
         yield "transitions", plot_dynamics.transitions(table.to_numpy(), occupancy)

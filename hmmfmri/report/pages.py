@@ -80,7 +80,7 @@ def state_names(result: FitResults, regions: Regions) -> list[str]:
 
 
 def signal_unit(results: Results) -> str:
-    return "z" if results.settings.standardise == "run" else "the input's units"
+    return "z" if results.settings.standardise == "run" else "a.u."
 
 
 def by_measure(values: np.ndarray, k: int) -> dict[Measure, np.ndarray]:

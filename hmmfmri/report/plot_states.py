@@ -1,6 +1,7 @@
 """Figures of what the states are: their maps, their connectivity and their sources."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from hmmfmri.report.networks import network_order
 _MATRIX = 88  # pixels a side
 _MATRIX_CELLS = 200
 _NAMED_REGIONS = 60
+_STATES_A_PAGE = 7
 
 
 class Regions(NamedTuple):
@@ -60,15 +62,21 @@ def _view_areas(views: Sequence[View], top: float, width: float) -> list[tuple[f
 
 
 def _draw_map(
-    canvas: Canvas, top: float, width: float, values: np.ndarray, regions: Regions, scale: Scale
+    canvas: Canvas,
+    top: float,
+    width: float,
+    values: np.ndarray,
+    regions: Regions,
+    scale: Scale,
+    unit: str,
 ) -> None:
     if regions.views:
         for view, area in zip(regions.views, _view_areas(regions.views, top, width), strict=True):
             canvas.picture(area, *view.paint(values, scale), crisp=False)
         return
     span = (1.05 * scale.low, 1.05 * scale.high)
-    axes = Axes(canvas, 48, top, width - 52, _MATRIX, (0, len(values)), span)
-    axes.y_axis("")
+    axes = Axes(canvas, 52, top, width - 56, _MATRIX, (0, len(values)), span)
+    axes.y_axis(f"Mean ({unit})")
     values, places = values[regions.order], np.arange(len(values)) + 0.5
     for side, colour in ((values > 0, "#d2553f"), (values < 0, "#3f87c2")):
         thickness = 0.8 * axes.width / len(values)
@@ -83,9 +91,12 @@ def state_gallery(
     occupancy: np.ndarray,
     regions: Regions,
     unit: str,
-) -> Canvas:
-    """A row for each state: its map, its connectivity, and how that departs from the average."""
-    canvas, width, order = Canvas(), WIDTH - 2 * _MATRIX - 24, regions.order
+) -> Iterator[Canvas]:
+    """A row for each state: its map, its connectivity, and how that departs from the average.
+
+    Many states take several figures, on the same scales, so that each fits on a printed page.
+    """
+    width, order = WIDTH - 2 * _MATRIX - 24, regions.order
     matrices = np.array([m[np.ix_(order, order)] for m in correlation], dtype=np.float32)
     matrices[:, np.arange(len(order)), np.arange(len(order))] = np.nan
     matrices = np.array([shrink(matrix, _MATRIX_CELLS, _MATRIX_CELLS) for matrix in matrices])
@@ -95,27 +106,28 @@ def state_gallery(
         (width + 12, matrices, Scale(DIVERGING, -1, 1), "Connectivity", "Correlation (r)"),
         (WIDTH - _MATRIX - 2, departures, Scale.around_zero(departures), "Minus average", "Δr"),
     ]
-    if regions.views:
-        for view, area in zip(regions.views, _view_areas(regions.views, 0, width), strict=True):
-            canvas.text(area[0] + area[2] / 2, 7, view.name, "middle", fill=MUTED, font_size=10)
-    top = 18.0
-    for state, name in enumerate(names):
-        canvas.state(0, top + 9, state, name, width - 100, font_weight="bold")
-        canvas.text(width, top + 9, f"{occupancy[state]:.1%} of frames", "end", fill=MUTED)
-        _draw_map(canvas, top + 20, width, maps[state], regions, scale)
-        for left, values, colours, _, _ in columns:
-            canvas.heatmap((left, top + 20, _MATRIX, _MATRIX), values[state], colours)
-        top += _MATRIX + 24
-    for left, _, colours, title, label in columns:
-        canvas.text(left + _MATRIX / 2, 7, title, "middle", fill=MUTED, font_size=10)
-        canvas.colour_bar(left, top + 6, _MATRIX, colours, label)
-    if regions.views:
-        canvas.colour_bar(width / 2 - 80, top + 6, 160, scale, f"Mean signal ({unit})")
-        canvas.height = top + 44
-    else:
-        canvas.upright_text(7, (top + 38) / 2, f"Mean signal ({unit})", "middle")
-        canvas.height = max(top + 44, region_axis(canvas, 48, top, width - 52, regions))
-    return canvas
+    for states in np.array_split(np.arange(len(names)), math.ceil(len(names) / _STATES_A_PAGE)):
+        canvas = Canvas()
+        if regions.views:
+            for view, area in zip(regions.views, _view_areas(regions.views, 0, width), strict=True):
+                canvas.text(area[0] + area[2] / 2, 7, view.name, "middle", fill=MUTED, font_size=10)
+        top = 18.0
+        for state in states.tolist():
+            canvas.state(0, top + 9, state, names[state], width - 100, font_weight="bold")
+            canvas.text(width, top + 9, f"{occupancy[state]:.1%} of frames", "end", fill=MUTED)
+            _draw_map(canvas, top + 20, width, maps[state], regions, scale, unit)
+            for left, values, colours, _, _ in columns:
+                canvas.heatmap((left, top + 20, _MATRIX, _MATRIX), values[state], colours)
+            top += _MATRIX + 24
+        for left, _, colours, title, label in columns:
+            canvas.text(left + _MATRIX / 2, 7, title, "middle", fill=MUTED, font_size=10)
+            canvas.colour_bar(left, top + 6, _MATRIX, colours, label)
+        if regions.views:
+            canvas.colour_bar(width / 2 - 80, top + 6, 160, scale, f"Mean signal ({unit})")
+            canvas.height = top + 44
+        else:
+            canvas.height = max(top + 44, region_axis(canvas, 52, top, width - 56, regions))
+        yield canvas
 
 
 def state_maps(maps: np.ndarray, names: Sequence[str], regions: Regions, unit: str) -> Canvas:

@@ -155,12 +155,10 @@ def timeline(runs: Sequence[RunTracks], rows: int, legends: Mapping[str, Sequenc
     canvas = line.canvas
     for place, run in enumerate(runs):
         axes = line.axes(place, 0)
-        if axes.width > 70:
+        if axes.width > 45:
             canvas.text(axes.left + 2, 7, run.name, room=axes.width - 4, font_weight="bold")
-            at = ticks(*axes.x_limits, max(2, int(axes.width / 50)))
+            at = ticks(*axes.x_limits, max(1, int(axes.width / 50)))
             axes.x_axis("", at[axes.x(at) < axes.left + axes.width - 18])
-        elif place == 0:
-            canvas.text(_LEFT, 7, f"{run.name} to {runs[-1].name}", font_weight="bold")
     canvas.path((f"M{x:.1f} 16V{line.top - 3}" for x in line.edges[1:-1]), PAPER, 2)
     canvas.text(_LEFT + _SPAN / 2, line.top + 26, "Time in the run (s)", "middle")
     canvas.height = line.top + 36
@@ -176,7 +174,9 @@ def overlay(mean: np.ndarray, labels: np.ndarray) -> Canvas:
     enlarged = labels.repeat(zoom, axis=0).repeat(zoom, axis=1)
     mean = np.nan_to_num(mean)
     low = min(float(mean.min()), 0)
-    scale = Scale(GREYS, low, max(float(np.quantile(mean, 0.995)), low + 1e-6), missing="#ffb000")
+    scale = Scale(
+        GREYS, low, max(1.15 * float(np.quantile(mean, 0.995)), low + 1e-6), missing="#e8112d"
+    )
     picture = scale.indices(mean).repeat(zoom, axis=0).repeat(zoom, axis=1)
     picture[1:][enlarged[1:] != enlarged[:-1]] = len(GREYS)
     picture[:, 1:][enlarged[:, 1:] != enlarged[:, :-1]] = len(GREYS)

@@ -84,7 +84,9 @@ class _Model:
 
 
 def _run_name(run: Run) -> str:
-    return run.key.partition("_")[2] or run.key
+    """The entities that tell a subject's runs apart."""
+    shared = ("sub-", "space-", "cohort-", "res-", "den-")
+    return " ".join(part for part in run.key.split("_") if not part.startswith(shared)) or "Run 1"
 
 
 class SubjectPages:

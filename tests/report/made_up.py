@@ -90,7 +90,9 @@ def _write_fit(layout, fit, cohort, kept, regions, labels, control, generator):
 
     signals = generator.normal(size=(k, len(NETWORKS), 30))[:, network]
     correlation = [np.corrcoef(s + generator.normal(size=s.shape)) for s in signals]
-    write_arrays(results / "connectivity.npz", {"correlation": correlation})
+    write_arrays(
+        results / "connectivity.npz", {"correlation": np.reshape(correlation, (k, size, size))}
+    )
     units = find_units(cohort)[0].fillna("")
     own = {
         "means": np.float32(maps + generator.normal(0, 0.2, (len(units), 1, size))),

@@ -57,7 +57,7 @@ def test_the_answer_gives_who_was_analysed_and_each_effect_in_its_direction(case
         "the dwell time of state 1 is 9.5% shorter in patient than in control "
         "(95% CI 5.8 to 13.1%, corrected p = 0.020; not shown to be dynamic)."
     )
-    assert "1 of 2 checks warn (motion)" in sentences[5]
+    assert "1 of 2 checks gave a warning: states follow head motion." in sentences[5]
 
 
 def test_the_answer_rests_on_the_study_wide_correction(case):
@@ -102,7 +102,7 @@ def test_a_left_out_run_and_its_reason_come_before_the_models(case):
 def test_figures_are_saved_as_svg_files(case):
     group_page(*case)
     files = sorted((case.settings.output / "group" / "figures").iterdir())
-    kinds = ["diagnostics", "durations", "maps", "sequences", "states"]
+    kinds = ["diagnostics", "durations", "maps", "sequences", "states-1"]
     kinds += ["task-rest_metrics", "transitions"]
     assert [path.name for path in files] == [f"model-cpd_k-3_{kind}.svg" for kind in kinds]
     for path in files:
@@ -138,7 +138,7 @@ def test_a_page_of_many_sessions_and_models_keeps_to_its_size(tmp_path):
     subject_pages(*case, ["sub-01"])
     page = tmp_path / "out" / "sub-01.html"
     assert page.stat().st_size <= 500_000
-    assert "to ses-29_task-rest_run-1." in text(page)
+    assert "to ses-29 task-rest run-1." in text(page)
     assert "Further figures were left out" in text(page)
 
 
