@@ -112,7 +112,8 @@ def sequences(groups: Mapping[str, list[np.ndarray]], names: Sequence[str], tr: 
     left = min(150, max(map(text_width, groups)) + 48)
     lengths = [len(path) for paths in groups.values() for path in paths]
     # A few very long rows would squeeze all others into a sliver.
-    longest = min(max(lengths), 2 * int(np.quantile(lengths, 0.9)))
+    usual = np.quantile(lengths, 0.9)
+    longest = max(length for length in lengths if length <= 2 * usual)
     columns = min(longest, _SEQUENCE_COLUMNS, max(300, _SEQUENCE_PIXELS // len(lengths)))
     frames = ((np.arange(columns) + 0.5) * longest / columns).astype(int)
     row, top, width = min(28 if len(lengths) < 4 else 9, 420 / len(lengths)), 2.0, WIDTH - left - 14

@@ -86,18 +86,21 @@ class _Timeline:
         self.top += height + 4
 
 
+def _column_scores(series: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Each region's mean z score in the columns that start at the frames `firsts`."""
+    known = np.isfinite(series)
+    values, count = np.where(known, series, 0), np.maximum(known.sum(axis=0, dtype=np.float32), 1)
+    values -= values.sum(axis=0) / count
+    values *= known
+    deviation = np.sqrt(np.einsum("fr,fr->r", values, values) / count)
+    weights = np.add.reduceat(known, firsts, dtype=np.float32) * np.where(deviation, deviation, 1)
+    return np.add.reduceat(values, firsts) / np.where(weights, weights, np.nan)
+
+
 def _carpet(line: _Timeline, rows: int) -> None:
-    scores = []
-    for run in line.runs:
-        known = np.isfinite(run.series)
-        count = np.maximum(known.sum(axis=0), 1)
-        values = np.where(known, run.series, 0)
-        values = np.where(known, values - values.sum(axis=0) / count, 0)
-        deviation = np.sqrt((values**2).sum(axis=0) / count)
-        scores.append(values / np.where(deviation > 0, deviation, 1))
-    counts = line.gather([np.isfinite(run.series) for run in line.runs], np.add)
-    means = line.gather(scores, np.add) / np.where(counts > 0, counts, np.nan)
-    carpet = shrink(means.T, rows, len(means))
+    pairs = zip(line.runs, line.frames, strict=True)
+    scores = np.concatenate([_column_scores(run.series, firsts) for run, firsts in pairs])
+    carpet = shrink(scores.T, rows, len(scores))
     # Averaging narrows the spread, so the greys follow what is drawn.
     limit = Scale.around_zero(carpet, 0.97).high
     scale = Scale(GREYS, -limit, limit, missing="#f3c9c2")
@@ -222,7 +225,7 @@ def own_states(
         canvas.text(left - 4, y + 17, "Group", "end", font_size=9, fill=MUTED)
         canvas.heatmap((left + width + 10, y - 18, 40, 40), matrix, correlations)
     canvas.text(left + width + 30, 10, "Connectivity", "middle")
-    transition_table(canvas, WIDTH - cell * k - 2, top + 2, cell, own.transitions)
+    transition_table(canvas, WIDTH - cell * k - 8, top + 2, cell, own.transitions)
     bottom = region_axis(canvas, left, top + row * (k - 1) + 22, width, regions)
     canvas.colour_bar(left, bottom + 4, 130, scale, f"Mean signal ({unit})")
     canvas.colour_bar(left + width - 80, bottom + 4, 130, correlations, "Correlation (r)")

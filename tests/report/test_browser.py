@@ -99,8 +99,12 @@ def test_twelve_states_400_regions_and_1000_subjects_stay_legible_and_small(brow
         check_layout(page)
         assert faults == []
         assert (tmp_path / "out" / name).stat().st_size <= most
-    assert all(f"run-{run}" in page.inner_text("main") for run in range(1, 13))
-    assert "were left out to keep" not in page.inner_text("main")
+    assert {f"task-rest run-{run}" for run in range(1, 13)} <= set(
+        page.locator("svg text").all_text_contents()
+    )
+    for caption in ("The dot is this subject", "estimated again from this subject"):
+        assert page.inner_text("main").count(caption) == len(case.fits)
+    assert "The atlas on the mean image" in page.inner_text("main")
 
 
 @pytest.fixture(scope="module")
