@@ -1,9 +1,12 @@
 """Writes that a reader sees whole or not at all."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# Told of each (scratch, path) before it is written, so that a job can record what it made.
+observers: list[Callable[[Path, Path], None]] = []
 
 
 @contextmanager
@@ -13,6 +16,8 @@ def atomic(path: Path) -> Iterator[Path]:
     # Hidden, so that a kill leaves nothing that passes for a result. The suffixes stay because
     # numpy, nibabel and matplotlib choose the format from them.
     scratch = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}")
+    for observer in observers:
+        observer(scratch, path)
     try:
         yield scratch
         scratch.replace(path)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,17 @@ _TEXT_COLUMNS = (
 )
 
 
-def _substitute(table: pd.DataFrame, pattern: re.Pattern[str], replacement: str) -> pd.DataFrame:
-    def change(value: Any) -> Any:
-        return pattern.sub(replacement, value) if isinstance(value, str) else value
+def as_text(cell: Any) -> Any:
+    """The cell as it must be written for a spreadsheet to show it, not run it."""
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
+
+def from_text(cell: Any) -> Any:
+    """Undo `as_text`."""
+    return _GUARD.sub("", cell) if isinstance(cell, str) else cell
+
+
+def _substitute(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
     table = table.rename(columns=change)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         changes = {old: new for old in table[name].dropna().unique() if (new := change(old)) != old}
@@ -36,7 +44,7 @@ def _substitute(table: pd.DataFrame, pattern: re.Pattern[str], replacement: str)
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """Write a BIDS table: tabs, `n/a` for what is missing, and text that stays text."""
     with atomic(path) as scratch:
-        _substitute(table, _FORMULA, "'").to_csv(
+        _substitute(table, as_text).to_csv(
             scratch, sep="\t", index=False, na_rep="n/a", float_format="%.9g", lineterminator="\n"
         )
 
@@ -45,7 +53,7 @@ def read_table(path: Path) -> pd.DataFrame:
     """Read a table that `write_table` wrote."""
     text = dict.fromkeys(_TEXT_COLUMNS, str)
     table = pd.read_csv(path, sep="\t", dtype=text, keep_default_na=False, na_values=["n/a"])
-    return _substitute(table, _GUARD, "")
+    return _substitute(table, from_text)
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,147 @@
+"""The Gaussian emission, whose mean may follow the previous frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from hmmfmri.errors import InputError
+from hmmfmri.hmm import lagged
+from hmmfmri.hmm.blocks import Block, read_only
+from hmmfmri.hmm.em import Arrays
+from hmmfmri.hmm.parallel import add_up
+from hmmfmri.hmm.simd import padded
+
+# float32 is used while the design's smallest normalised eigenvalue stays above this.
+_SINGLE_PRECISION_LIMIT = 2e-3
+# Variance added to every channel, as a share of its own: the floor under singular data.
+_RIDGE = {np.float32: 1e-6, np.float64: 1e-9}
+_NEGLIGIBLE = 1e-4  # a weight that the M-step skips
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What all frames together say, and the precision that they need."""
+
+    moments: np.ndarray  # design x design, summed
+    ridge: np.ndarray  # for each entry of the design
+    dtype: type
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], lags: int) -> Self:
+        def visit(block: Block) -> np.ndarray:
+            values, weights = read_only(block.values, float), padded(block.usable[:, None])
+            return lagged.second_moments(values, weights, 1, lags, 0.0)[0]
+
+        moments = add_up(visit, blocks)
+        if not np.isfinite(moments).all():
+            raise InputError("The values are too large to square; rescale them.")
+        square = np.diag(moments) / moments[0, 0]
+        variance = square - (moments[0] / moments[0, 0]) ** 2
+        varies = variance > 1e-12 * square
+        if not varies.any():
+            raise InputError("Every channel is constant, so there are no states to find.")
+        scale = np.sqrt(np.where(square > 0, square, 1))
+        smallest = np.linalg.eigvalsh(moments / moments[0, 0] / np.outer(scale, scale))[0]
+        single = smallest > _SINGLE_PRECISION_LIMIT and np.abs(np.log10(scale)).max() < 10
+        dtype = np.float32 if single else np.float64
+        ridge = _RIDGE[dtype] * np.where(varies, variance, 1) + 1e-13 * square
+        ridge[0] = 0
+        return cls(moments, ridge, dtype)
+
+    def average(self, moments: np.ndarray, extra: float) -> np.ndarray:
+        """States' summed moments as means, shrunk and floored."""
+        shrunk = moments + extra * self.moments
+        return shrunk / shrunk[:, :1, :1] + np.diag(self.ridge)
+
+
+def whitening_of(covariances: np.ndarray) -> np.ndarray:
+    """Lower triangles L with L C L' = I."""
+    return np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))
+
+
+@dataclass(frozen=True)
+class Autoregression:
+    """x[t] = regression @ [1, lags] + Gaussian noise. `values` is (regression, whitening).
+
+    Without a `pool` it only scores and samples, in float64.
+    """
+
+    values: Arrays
+    pool: Pool | None = None
+    covariance_type: str = "full"
+    zero_mean: bool = False
+    _scoring: Arrays = field(init=False)
+
+    def __post_init__(self) -> None:
+        regression, whitening = self.values
+        maps = np.concatenate([-whitening @ regression, whitening], axis=2)
+        constants = np.log(np.abs(np.einsum("kii->ki", whitening)) / np.sqrt(2 * np.pi)).sum(axis=1)
+        if self.pool:
+            # The cost of the ridge's imagined noise, which makes the floored M-step exact.
+            constants -= (maps**2).sum(axis=1) @ self.pool.ridge / 2
+        dtype = self.pool.dtype if self.pool else np.float64
+        object.__setattr__(self, "_scoring", (lagged.pad_rows(maps, dtype), constants))
+
+    @classmethod
+    def pooled(cls, pool: Pool, n_channels: int, covariance_type: str, zero_mean: bool) -> Self:
+        regression = np.zeros((1, n_channels, len(pool.ridge) - n_channels))
+        blank = cls((regression, np.eye(n_channels)[None]), pool, covariance_type, zero_mean)
+        return blank.update((pool.moments[None],), 0)
+
+    @property
+    def n_channels(self) -> int:
+        return self.values[0].shape[1]
+
+    @property
+    def lags(self) -> int:
+        return (self.values[0].shape[2] - 1) // self.n_channels
+
+    @property
+    def covariances(self) -> np.ndarray:
+        colouring = np.linalg.inv(self.values[1])
+        return colouring @ colouring.mT
+
+    def table(self, block: Block) -> np.ndarray:
+        maps, constants = self._scoring
+        values = read_only(block.values, maps.dtype)
+        return lagged.gaussian_table(values, block.usable, maps, constants)
+
+    def accumulate(self, block: Block, weights: np.ndarray, extra: float) -> Arrays:
+        values = read_only(block.values, self._scoring[0].dtype)
+        return (
+            lagged.second_moments(values, weights, len(self.values[0]), self.lags, _NEGLIGIBLE),
+        )
+
+    def update(self, statistics: Arrays, extra: float) -> Self:
+        assert self.pool
+        moments, cut = self.pool.average(statistics[0], extra), self.values[0].shape[2]
+        cross = moments[:, :cut, cut:] * (not self.zero_mean)
+        regression = np.linalg.solve(moments[:, :cut, :cut], cross).mT
+        covariances = moments[:, cut:, cut:] - regression @ cross
+        if self.covariance_type == "diag":
+            covariances *= np.eye(covariances.shape[1])
+        elif self.covariance_type == "tied":
+            frames = statistics[0][:, 0, 0] + extra * self.pool.moments[0, 0]
+            covariances[:] = np.average(covariances, axis=0, weights=frames)
+        return replace(self, values=(regression, whitening_of(covariances)))
+
+    def sample(self, path: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        regression, whitening = self.values
+        noise = generator.standard_normal((len(path), regression.shape[1]))
+        return run_autoregression(noise, path, regression, whitening)
+
+
+def run_autoregression(
+    noise: np.ndarray, path: np.ndarray, regression: np.ndarray, unmixing: np.ndarray
+) -> np.ndarray:
+    """Frames whose residuals, times each state's `unmixing`, are `noise`."""
+    for state, mixing in enumerate(np.linalg.inv(unmixing)):
+        noise[path == state] = noise[path == state] @ mixing.T
+    return lagged.drive(noise, path, np.ascontiguousarray(regression))
+
+
+def join_regression(intercepts: np.ndarray, ar_coefs: np.ndarray) -> np.ndarray:
+    """States x lags x channels x channels coefficients, latest lag first, in the design's order."""
+    return np.concatenate([intercepts[:, :, None], *ar_coefs.swapaxes(0, 1)[::-1]], axis=2)

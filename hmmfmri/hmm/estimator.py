@@ -1,0 +1,196 @@
+"""Fitting, decoding and sampling for every model that learns its states without labels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from hmmfmri.errors import InputError
+from hmmfmri.hmm.base import Decoding, Estimator
+from hmmfmri.hmm.blocks import Block, check_runs, count_usable, pack, thin
+from hmmfmri.hmm.em import Ascent, Model, Problem
+from hmmfmri.hmm.parallel import ordered_map, threads
+from hmmfmri.hmm.search import random_start, search
+from hmmfmri.limits import MAX_STATES
+
+Result = TypeVar("Result")
+Seed = int | np.random.Generator | None
+
+# The search looks at this many frames for each state; only its winner sees all the data.
+_SEARCH_FRAMES = 10_000
+_MIN_FRAMES_PER_STATE = 3
+
+
+def decode_block(chain: Any, table: np.ndarray, block: Block) -> list[Decoding]:
+    smoothed = chain.smooth(table, block.bounds)
+    parts = (
+        chain.best_path(table, block.bounds),
+        np.ascontiguousarray(smoothed.posteriors[:, : len(chain.values[0])]),
+        np.where(block.usable, smoothed.log_likelihood, np.nan),
+    )
+    return list(map(Decoding, *map(block.split, parts)))
+
+
+@dataclass(repr=False, eq=False)
+class HMM(Estimator, ABC):
+    """A hidden Markov model fitted by EM to many runs at once.
+
+    `runs` is a list of frames x channels arrays of any lengths, with NaN where a value is missing.
+
+    Parameters
+    ----------
+    n_states
+        The number of states. Fitted states are ordered by falling occupancy.
+    n_restarts
+        The number of starts that the search begins with. 1 means one start and no search.
+    max_iter, tol
+        EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
+    shrinkage
+        Pseudo-frames of the pooled data that each state is given. "auto" gives more to states
+        with many parameters, and next to none to states that lie far apart.
+    random_state
+        Seeds the starts, and `sample`.
+    """
+
+    n_states: int = 6
+    _: KW_ONLY
+    n_restarts: int | None = None
+    max_iter: int = 500
+    tol: float = 1e-6
+    shrinkage: float | str = "auto"
+    random_state: Seed = None
+
+    def fit(self, runs: Iterable[Any], y: None = None) -> Self:
+        """Learn the model from `runs`. `y` is there for scikit-learn's tools, and ignored."""
+        self._check_parameters()
+        arrays = check_runs(runs)
+        generator = np.random.default_rng(self.random_state)
+        with threads():
+            self._prepare(arrays)
+            problem = self._problem(self._enough(pack(arrays, self._encode)))
+            ascent = self._solve(arrays, problem, generator)
+        order = np.argsort(-ascent.current.occupancy, kind="stable")
+        emission, chain = ascent.model
+        self._keep_emission(
+            replace(emission, values=tuple(each[order] for each in emission.values))
+        )
+        self._keep_chain(chain.reordered(order))
+        self.n_features_in_ = arrays[0].shape[1]
+        self.converged_, self.n_iter_ = bool(ascent.converged(self.tol)), ascent.n_iter
+        self.objective_, self.history_ = ascent.objective, np.array(ascent.history)
+        self.shrinkage_ = ascent.current.extra * problem.n_frames
+        self.n_parameters_ = self.n_states * (problem.state_parameters + self.n_states) - 1
+        return self
+
+    def decode(self, runs: Iterable[Any]) -> list[Decoding]:
+        """Each run's path, posteriors and frame log-likelihoods, from one pass."""
+        return self._apply(runs, decode_block)
+
+    def predict(self, runs: Iterable[Any]) -> list[np.ndarray]:
+        """Each run's most probable sequence of states (Viterbi), numbered from 0."""
+        return self._apply(
+            runs, lambda chain, table, block: block.split(chain.best_path(table, block.bounds))
+        )
+
+    def predict_proba(self, runs: Iterable[Any]) -> list[np.ndarray]:
+        """Each run's frames x states posterior probabilities."""
+
+        def visit(chain: Any, table: np.ndarray, block: Block) -> list[np.ndarray]:
+            posteriors = chain.smooth(table, block.bounds).posteriors
+            return block.split(np.ascontiguousarray(posteriors[:, : self.n_states]))
+
+        return self._apply(runs, visit)
+
+    def score(self, runs: Iterable[Any], y: None = None) -> float:
+        """The total log-likelihood, in nats."""
+
+        def visit(chain: Any, table: np.ndarray, block: Block) -> list[float]:
+            return [chain.smooth(table, block.bounds).log_likelihood.sum()]
+
+        return float(sum(self._apply(runs, visit)))
+
+    def sample(self, n_frames: int, random_state: Seed = None) -> tuple[np.ndarray, np.ndarray]:
+        """One simulated run: its frames x channels values, and its states."""
+        if n_frames < 1:
+            raise InputError(f"n_frames must be at least 1; got {n_frames}.")
+        emission, chain = self._model()
+        generator = np.random.default_rng(
+            self.random_state if random_state is None else random_state
+        )
+        path = chain.sample(n_frames, generator)
+        return emission.sample(path, generator), path
+
+    def check_learnt(self) -> None:
+        """Raise unless the parameters and the learnt attributes make a whole model."""
+        self._check_parameters()
+        self._encode(np.zeros((1, self._model().emission.n_channels)))
+
+    def _model(self) -> Model:
+        self._require_shape("startprob_", self.n_states)
+        return Model(self._emission(), self._chain())
+
+    def _apply(
+        self, runs: Iterable[Any], visit: Callable[[Any, np.ndarray, Block], list[Result]]
+    ) -> list[Result]:
+        emission, chain = self._model()
+        with threads():
+            blocks = pack(check_runs(runs, emission.n_channels), self._encode)
+            parts = ordered_map(lambda block: visit(chain, emission.table(block), block), blocks)
+            return [each for part in parts for each in part]
+
+    def _check_parameters(self) -> None:
+        self._require_number("n_states", 1, MAX_STATES)
+        self._require_number("n_restarts", 1, also=(None,))
+        self._require_number("max_iter", 1)
+        self._require_number("tol", 0, whole=False)
+        self._require_number("shrinkage", 0, whole=False, also=("auto",))
+
+    def _enough(self, blocks: list[Block]) -> list[Block]:
+        if (n_frames := count_usable(blocks)) < _MIN_FRAMES_PER_STATE * self.n_states:
+            raise InputError(
+                f"{n_frames} usable frames cannot carry {self.n_states} states. Give more data or "
+                "fewer states, and check that no channel is missing throughout."
+            )
+        return blocks
+
+    def _solve(
+        self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator
+    ) -> Ascent:
+        start = self._best_start(runs, problem, generator)
+        return Ascent(problem, start).run(self.max_iter, self.tol)
+
+    def _best_start(
+        self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator
+    ) -> Model:
+        if self.n_restarts == 1 or self.n_states == 1:
+            return self._start(problem, generator)
+        share = _SEARCH_FRAMES * self.n_states / problem.n_frames
+        subset = self._problem(pack(thin(runs, share), self._encode)) if share < 0.7 else problem
+        emission, chain = search(subset, self._start, self.n_restarts or 32, generator, self.tol)
+        return Model(replace(emission, pool=problem.pooled.pool), chain)
+
+    def _start(self, problem: Problem, generator: np.random.Generator) -> Model:
+        return random_start(problem, generator)
+
+    def _prepare(self, runs: Sequence[np.ndarray]) -> None:  # most need nothing
+        """Learn what `_encode` needs."""
+
+    def _keep_chain(self, chain: Any) -> None:
+        self.startprob_, self.transmat_ = chain.startprob, chain.transmat
+
+    @abstractmethod
+    def _encode(self, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A run as the emission reads it, and which of its frames add evidence."""
+
+    @abstractmethod
+    def _problem(self, blocks: Sequence[Block]) -> Problem: ...
+
+    @abstractmethod
+    def _emission(self) -> Any:
+        """The emission that the public attributes describe."""
+
+    @abstractmethod
+    def _keep_emission(self, emission: Any) -> None:
+        """Set the public attributes from a fitted emission."""

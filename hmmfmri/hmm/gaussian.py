@@ -1,0 +1,60 @@
+"""The Gaussian HMM."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hmmfmri.errors import InputError
+from hmmfmri.hmm import lagged
+from hmmfmri.hmm.autoregressive import Autoregression, Pool, whitening_of
+from hmmfmri.hmm.blocks import Block
+from hmmfmri.hmm.em import Problem
+from hmmfmri.hmm.estimator import HMM
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class GaussianHMM(HMM):
+    """In state k, a frame is drawn from N(`means_[k]`, `covars_[k]`).
+
+    A frame with any missing value adds no evidence. `HMM` has the common parameters.
+
+    Parameters
+    ----------
+    covariance_type
+        "full", "diag", or "tied" for one covariance that all states share. `covars_` is always
+        states x channels x channels.
+    zero_mean
+        Hold the means at zero, so that states differ in covariance alone.
+    """
+
+    covariance_type: str = "full"
+    zero_mean: bool = False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._require_choice("covariance_type", "full", "diag", "tied")
+        self._require_choice("zero_mean", False, True)
+        if self.zero_mean and self.covariance_type == "tied" and self.n_states > 1:
+            raise InputError("With zero means and a tied covariance, all states are the same.")
+
+    def _encode(self, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return lagged.encode(run, 0)
+
+    def _problem(self, blocks: Sequence[Block]) -> Problem:
+        size = blocks[0].values.shape[1]
+        pool = Pool.of(blocks, 0)
+        pooled = Autoregression.pooled(pool, size, self.covariance_type, self.zero_mean)
+        spread = {"full": size * (size + 1) // 2, "diag": size, "tied": 0}[self.covariance_type]
+        parameters = spread + (0 if self.zero_mean else size)
+        return Problem(blocks, self.n_states, pooled, parameters, self.shrinkage)
+
+    def _emission(self) -> Autoregression:
+        size = np.shape(self.means_)[-1]
+        means = self._require_shape("means_", self.n_states, size)
+        covariances = self._require_shape("covars_", self.n_states, size, size)
+        return Autoregression((means[:, :, None], whitening_of(covariances)))
+
+    def _keep_emission(self, emission: Autoregression) -> None:
+        self.means_: np.ndarray = emission.values[0][:, :, 0]
+        self.covars_ = emission.covariances

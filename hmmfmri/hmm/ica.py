@@ -1,0 +1,79 @@
+"""HMM-ICA with generalised autoregressive sources."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from hmmfmri.hmm import lagged
+from hmmfmri.hmm.autoregressive import Autoregression, Pool
+from hmmfmri.hmm.blocks import Block
+from hmmfmri.hmm.em import Problem
+from hmmfmri.hmm.estimator import HMM
+from hmmfmri.hmm.sources import Sources, deviation
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ICAHMM(HMM):
+    """In state k, `unmixing_[k] @ (x - means_[k])` gives independent sources.
+
+    Source i is an autoregression with coefficients `ar_coefs_[k, i]`. Its innovations have unit
+    variance and a density proportional to exp(-b |e| ** `shape_[k, i]`): shape 1 is Laplace, and 2
+    Gaussian. A state's sources are ordered by the variance that their innovations bring. A frame
+    adds no evidence if it or one of its lags has a missing value. `HMM` has the common parameters.
+
+    Parameters
+    ----------
+    lags
+        The order of the autoregressions. 0 is plain HMM-ICA.
+    """
+
+    lags: int = 1
+
+    @property
+    def mixing_(self) -> np.ndarray:
+        """States x channels x sources: each source's map."""
+        return np.linalg.inv(self.unmixing_)
+
+    def spectra(self, frequencies: np.ndarray) -> np.ndarray:
+        """States x sources x frequencies (cycles a frame): each source's power density."""
+        delays = np.exp(-2j * np.pi * np.outer(np.arange(1, self.lags + 1), frequencies))
+        return 1 / np.abs(1 - self.ar_coefs_ @ delays) ** 2
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._require_number("lags", 0)
+
+    def _encode(self, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return lagged.encode(run, self.lags)
+
+    def _problem(self, blocks: Sequence[Block]) -> Problem:
+        size, pool = blocks[0].values.shape[1], Pool.of(blocks, self.lags)
+        pooled = Autoregression.pooled(pool, size, "full", False)
+        begin = partial(Sources.from_moments, pool, size)
+        parameters = size * (size + self.lags + 2)
+        return Problem(blocks, self.n_states, pooled, parameters, self.shrinkage, begin)
+
+    def _emission(self) -> Sources:
+        size = np.shape(self.means_)[-1]
+        shapes = self._require_shape("shape_", self.n_states, size)
+        coefficients = self._require_shape("ar_coefs_", self.n_states, size, self.lags)
+        unmixing = self._require_shape("unmixing_", self.n_states, size, size)
+        unmixing = unmixing * deviation(shapes)[..., None]
+        means = self._require_shape("means_", self.n_states, size)
+        offsets = np.einsum("kij,kj->ki", unmixing, means) * (1 - coefficients.sum(axis=2))
+        return Sources((unmixing, coefficients, offsets, np.log(shapes)))
+
+    def _keep_emission(self, emission: Sources) -> None:
+        unmixing, coefficients, offsets, _ = emission.values
+        levels = offsets / (1 - coefficients.sum(axis=2))
+        self.means_: np.ndarray = np.linalg.solve(unmixing, levels[..., None])[..., 0]
+        unmixing = unmixing / deviation(emission.shapes)[..., None]
+        # A source's sign and place are arbitrary; fix both, so that fits can be compared.
+        maps = np.linalg.inv(unmixing).mT
+        peaks = np.take_along_axis(maps, np.abs(maps).argmax(axis=2, keepdims=True), axis=2)
+        order = np.arange(self.n_states)[:, None], np.argsort(-np.linalg.norm(maps, axis=2))
+        self.unmixing_: np.ndarray = (unmixing * np.sign(peaks))[order]
+        self.ar_coefs_: np.ndarray = coefficients[order]
+        self.shape_ = emission.shapes[order]

@@ -1,0 +1,219 @@
+"""A vector register as a numba type.
+
+With a handful of states, the loops of an HMM are too short for the compiler to vectorise and too
+thin for BLAS. Kernels written with these few operations keep their sums in registers instead, and
+LLVM maps them to whatever the processor has. `+ - * /` work between vectors and with scalars.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+BYTES = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+LANES = BYTES // 8  # of float64
+
+kernel: Callable[[Callable[..., Any]], Any] = njit(nogil=True, cache=True, error_model="numpy")
+inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, error_model="numpy")
+
+
+def padded(table: np.ndarray) -> np.ndarray:
+    """A float64 copy with zero columns added, so that each row is a whole number of vectors."""
+    wide = aligned((len(table), -(-table.shape[1] // LANES) * LANES), np.float64)
+    wide[:, : table.shape[1]] = table
+    return wide
+
+
+def aligned(shape: tuple[int, int], dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line: a vector that straddles two costs double."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    memory = np.zeros(size + BYTES, np.uint8)
+    start = -memory.ctypes.data % BYTES
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+class Vector(types.Type):
+    """One register's worth of float32 or float64."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.bits = dtype.bitwidth
+        self.lanes = 8 * BYTES // self.bits
+        super().__init__(f"Vector({dtype})")
+
+    @property
+    def machine(self) -> Any:
+        return ir.VectorType(ir.FloatType() if self.bits == 32 else ir.DoubleType(), self.lanes)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.machine)
+
+
+def _pointer(context: Any, builder: Any, kind: Any, arguments: Any) -> Any:
+    array = context.make_array(kind)(context, builder, arguments[0])
+    item = cgutils.get_item_pointer(context, builder, kind, array, arguments[1:3])
+    return builder.bitcast(item, Vector(kind.dtype).machine.as_pointer())
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    empty = ir.Constant(vector.machine, None)
+    scalar = context.cast(builder, value, kind, vector.dtype)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), None)
+    return builder.shuffle_vector(first, empty, zeros)
+
+
+@intrinsic
+def lanes(_: Any, array: Any) -> Any:
+    """How many of `array`'s items make a vector."""
+    count = Vector(array.dtype).lanes
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def zeros(_: Any, array: Any) -> Any:
+    """A vector of zeros of `array`'s type."""
+    vector = Vector(array.dtype)
+    return vector(array), lambda *_: ir.Constant(vector.machine, None)
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """The vector that starts at `array[row, column]`. Bounds are not checked."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, arguments), align=4)
+
+    return Vector(array.dtype)(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
+    """Write `vector` from `array[row, column]` on. Bounds are not checked."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        builder.store(arguments[3], _pointer(context, builder, array, arguments), align=4)
+
+    return types.void(array, types.intp, types.intp, Vector(array.dtype)), generate
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        value, step = arguments[0], vector.lanes
+        while step := step // 2:
+            order = [lane ^ step for lane in range(vector.lanes)]
+            mask = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), order)
+            value = builder.fadd(value, builder.shuffle_vector(value, value, mask))
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return vector.dtype(vector), generate
+
+
+def _binary(instruction: Callable[[Any, Any, Any], Any]) -> Any:
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        vector = left if isinstance(left, Vector) else right
+
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            first = _spread(context, builder, arguments[0], left, vector)
+            return instruction(
+                builder, first, _spread(context, builder, arguments[1], right, vector)
+            )
+
+        return vector(left, right), generate
+
+    return intrinsic(operation)
+
+
+def _define(name: str, *operators: Any) -> None:
+    operation = _binary(lambda builder, *pair: getattr(builder, name)(*pair, flags=["contract"]))
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        if isinstance(left, Vector) or isinstance(right, Vector):
+            return lambda left, right: operation(left, right)
+        return None
+
+    for each in operators:
+        overload(each, jit_options={"forceinline": True})(choose)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv)
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@intrinsic
+def _split(_: Any, vector: Any) -> Any:
+    """Positive values as a mantissa between sqrt(1/2) and sqrt(2), and a power of two."""
+    integers = ir.VectorType(ir.IntType(vector.bits), vector.lanes)
+    shift = ir.Constant(integers, np.finfo(f"float{vector.bits}").nmant)
+    low = np.array(0.5**0.5, f"float{vector.bits}").view(f"int{vector.bits}").item()
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], integers)
+        power = builder.ashr(builder.sub(bits, ir.Constant(integers, low)), shift)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(power, shift)), vector.machine)
+        parts = [mantissa, builder.sitofp(power, vector.machine)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(vector, 2)(vector), generate
+
+
+@intrinsic
+def _whole_power(_: Any, vector: Any) -> Any:
+    """The nearest integers, and two to their power."""
+    integers = ir.VectorType(ir.IntType(vector.bits), vector.lanes)
+    details = np.finfo(f"float{vector.bits}")
+    # Adding this rounds to an integer, and leaves it, biased as an exponent, in the low bits.
+    rounder = ir.Constant(vector.machine, 1.5 * 2.0**details.nmant + details.maxexp - 1)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shifted = builder.fadd(arguments[0], rounder)
+        bits = builder.shl(builder.bitcast(shifted, integers), ir.Constant(integers, details.nmant))
+        parts = [builder.fsub(shifted, rounder), builder.bitcast(bits, vector.machine)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(vector, 2)(vector), generate
+
+
+_LOG_SERIES = tuple(2 / order for order in range(19, 0, -2))
+_EXP_SERIES = tuple(1 / np.prod(np.arange(1.0, order + 1)) for order in range(12, -1, -1))
+_LN2 = float(np.log(2))
+
+
+@inlined
+def log(value: Any, single: bool) -> Any:
+    """The natural logarithm of positive values; `single` stops the series at float32 precision."""
+    mantissa, power = _split(value)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    first = 6 if single else 0
+    series = ratio * ratio * _LOG_SERIES[first] + _LOG_SERIES[first + 1]
+    for index in range(first + 2, len(_LOG_SERIES)):
+        series = series * (ratio * ratio) + _LOG_SERIES[index]
+    return series * ratio + power * _LN2
+
+
+@inlined
+def exp(value: Any, single: bool) -> Any:
+    """The exponential of values whose result neither overflows nor underflows."""
+    whole, power = _whole_power(value * (1 / _LN2))
+    rest = value - whole * _LN2
+    first = 6 if single else 0
+    series = rest * _EXP_SERIES[first] + _EXP_SERIES[first + 1]
+    for index in range(first + 2, len(_EXP_SERIES)):
+        series = series * rest + _EXP_SERIES[index]
+    return series * power
