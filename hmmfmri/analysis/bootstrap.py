@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmfmri.analysis.regression import Design, Estimates, projections
+from hmmfmri.analysis.regression import Design, effect_skewness, projections
 
 _BLOCK_DRAWS = 500
 _BLOCK_COLUMNS = 2048
@@ -39,17 +39,17 @@ class Flips(NamedTuple):
             yield slice(start, start + size), (1 - 2 * bits.view(np.int8)).astype(float)
 
 
-def evidence(estimates: Estimates) -> np.ndarray:
+def evidence(design: Design, values: np.ndarray, t: np.ndarray) -> np.ndarray:
     """The size of each t, discounted for skewness, to be compared with the flips.
 
     Flipped residuals are symmetric, and rare transitions are not: a small group that happens to
     lack the long tail has both a low mean and a low variance, so t has a heavy tail on that side.
     To first order t + g t^2 / 3 is symmetric, for an effect of skewness g. The logarithm has that
-    expansion and is monotone. It changes nothing for equal groups or symmetric measures.
+    expansion and is monotone. It changes little for equal groups or symmetric measures.
     """
-    size = np.abs(estimates.t)
-    bend = -2 / 3 * estimates.skewness * estimates.t
-    return size * np.divide(np.log1p(bend.clip(0)), bend, out=np.ones_like(size), where=bend > 0)
+    tested, bend = np.isfinite(t), np.zeros(len(t))
+    bend[tested] = -2 / 3 * effect_skewness(design, values[:, tested]) * t[tested]
+    return np.abs(t) * np.divide(np.log1p(bend.clip(0)), bend, out=np.ones(len(t)), where=bend > 0)
 
 
 def _loadings(design: Design, values: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:

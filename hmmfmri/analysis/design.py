@@ -75,8 +75,9 @@ def _in_time_order(label: str) -> tuple[bool, str]:
 def _samples(study: Study, usable: np.ndarray) -> Iterator[_Sample]:
     keys = study.keys.assign(unit=np.arange(len(usable)))[usable]
     if not study.within:
-        for (session, task), cell in keys.groupby(["session", "task"]):
-            yield _Sample(session or None, task or None, cell["unit"].to_numpy())
+        for labels, cell in keys.groupby(["session", "task"]):
+            session, task = (str(label) or None for label in labels)
+            yield _Sample(session, task, cell["unit"].to_numpy())
         return
     within = study.within
     for label, cell in keys.groupby("task" if within == "session" else "session"):
@@ -84,8 +85,9 @@ def _samples(study: Study, usable: np.ndarray) -> Iterator[_Sample]:
         first, *others = sorted(units.columns, key=_in_time_order)
         for later in others:
             rows, baseline = units[[later, first]].dropna().to_numpy(int).T
-            place = (None, label or None) if within == "session" else (label or None, None)
-            yield _Sample(*place, rows, baseline, f"{within}[{later}]-{within}[{first}]")
+            shared = str(label) or None
+            session, task = (None, shared) if within == "session" else (shared, None)
+            yield _Sample(session, task, rows, baseline, f"{within}[{later}]-{within}[{first}]")
 
 
 def _varying(block: np.ndarray) -> np.ndarray:

@@ -44,15 +44,15 @@ def _stack(estimates: list[Estimates]) -> Estimates:
 
 
 def _family(contrasts: Sequence[Contrast], values: np.ndarray, flips: Flips) -> _Family:
-    estimates, p, maxima = [], [], np.zeros(flips.draws)
+    estimates, observed, p, maxima = [], [], [], np.zeros(flips.draws)
     for contrast in contrasts:
         response = contrast.response(values)
         estimates.append(estimate(contrast.design, response))
-        own_p, own_maxima = resample(contrast.design, response, evidence(estimates[-1]), flips)
+        observed.append(evidence(contrast.design, response, estimates[-1].t))
+        own_p, own_maxima = resample(contrast.design, response, observed[-1], flips)
         p.append(own_p)
         maxima = np.maximum(maxima, own_maxima)
-    stacked = _stack(estimates)
-    return _Family(stacked, evidence(stacked), np.array(p), maxima)
+    return _Family(_stack(estimates), np.array(observed), np.array(p), maxima)
 
 
 def _mean(copies: Sequence[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:

@@ -68,7 +68,11 @@ class Reference:
         return placed
 
     def write(self, path: Path) -> None:
-        header = {"control": self.control, "n_states": self.n_states, "classifier_regions": []}
+        header: dict = {
+            "control": self.control,
+            "n_states": self.n_states,
+            "classifier_regions": [],
+        }
         arrays = {"values": self.values, "sessions": self.sessions, "tasks": self.tasks}
         if self.classifier:
             header["classifier_regions"], (projection, group), linear = self.classifier

@@ -52,7 +52,6 @@ class Estimates(NamedTuple):
     error: np.ndarray
     degrees: np.ndarray
     cohens_d: np.ndarray
-    skewness: np.ndarray  # of the effect's sampling distribution
 
     @property
     def t(self) -> np.ndarray:
@@ -96,7 +95,7 @@ def project(design: Design) -> Projection | None:
 
 def projections(
     design: Design, values: np.ndarray
-) -> Iterator[tuple[np.ndarray, list[int], Projection]]:
+) -> Iterator[tuple[np.ndarray, np.ndarray, Projection]]:
     """Yield (rows, columns, projection) for each set of measures that the same subjects have."""
     defined = np.isfinite(values).T
     patterns: dict[bytes, list[int]] = {}
@@ -105,7 +104,7 @@ def projections(
     for columns in patterns.values():
         rows = np.flatnonzero(defined[columns[0]])
         if projection := project(design.take(rows)):
-            yield rows, columns, projection
+            yield rows, np.array(columns), projection
 
 
 def estimate(design: Design, values: np.ndarray) -> Estimates:
@@ -114,15 +113,13 @@ def estimate(design: Design, values: np.ndarray) -> Estimates:
     for rows, columns, (basis, weights, length) in projections(design, values):
         observed = values[np.ix_(rows, columns)]
         coordinates = basis.T @ observed
-        residuals = observed - basis @ coordinates
-        squares = residuals**2
+        squares = (observed - basis @ coordinates) ** 2
         error = np.sqrt(weights @ squares)
         # Of a measure that is constant, or fitted exactly, only rounding error is left.
         varies = error > _ROUNDING * np.abs(observed).max(axis=0) / 100
         total = np.where(varies, squares.sum(axis=0), np.nan)
         degrees = len(rows) - basis.shape[1]
         effect = coordinates[0] / length
-        skewness = np.sqrt(len(rows)) * (squares * residuals).sum(axis=0) / total**1.5
         found = np.broadcast_arrays(
             len(rows),
             effect,
@@ -130,7 +127,23 @@ def estimate(design: Design, values: np.ndarray) -> Estimates:
             # Satterthwaite's count: a small group limits the precision of the error.
             min(degrees, 1 / (basis[:, 0] ** 4).sum() - 1),
             effect * design.step / np.sqrt(total / degrees),
-            skewness * (basis[:, 0] ** 3).sum(),
         )
         table[:, columns] = np.where(varies, found, np.nan)
     return Estimates(*table)
+
+
+def effect_skewness(design: Design, values: np.ndarray) -> np.ndarray:
+    """The skewness of each effect's sampling distribution, for measures that can all be tested.
+
+    A subject with a short scan is noisy on every measure, so each subject's variance is estimated
+    across the measures. As for a mean over frames, their third cumulant goes with its square.
+    """
+    scaled, loadings = np.zeros((2, *values.shape))
+    for rows, columns, (basis, _, _) in projections(design, values):
+        cells = np.ix_(rows, columns)
+        residuals = values[cells] - basis @ (basis.T @ values[cells])
+        scaled[cells], loadings[cells] = residuals / residuals.std(axis=0), basis[:, :1]
+    defined, squares = np.isfinite(values), scaled**2
+    variances = squares.sum(axis=1) / defined.sum(axis=1).clip(1)
+    cumulant = (squares * scaled).sum(axis=0) / (variances**2 @ defined)
+    return cumulant * (variances**2 @ loadings**3) / (variances @ loadings**2) ** 1.5

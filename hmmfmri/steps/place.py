@@ -55,8 +55,8 @@ def place(settings: Settings, manifest: Manifest, fit: Fit) -> None:
         )
     units, values = find_units(cohort.runs)[0], unit_metrics(layout, cohort, fit)
     placed = np.zeros((2, *values.shape))
-    for (session, task), rows in units.fillna("").groupby(["session", "task"]).indices.items():
-        placed[:, rows] = saved.place(values[rows], session, task)
+    for (session, task), cell in units.fillna("").groupby(["session", "task"]):
+        placed[:, cell.index] = saved.place(values[cell.index], str(session), str(task))
     table = long_table(units, fit.k, value=values, percentile=placed[0], z=placed[1])
     write_table(results / "placement.tsv", table)
     if saved.classifier:

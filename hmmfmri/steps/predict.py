@@ -79,8 +79,8 @@ def predict(settings: Settings, manifest: Manifest, fit: Fit) -> None:
             gathered[:, folds == fold] = [saved[name] for name in _FEATURE_SETS]
     scores = dict(zip(_FEATURE_SETS, gathered, strict=True))
     if covariates := _covariates(study, ids):
-        table = np.hstack(list(covariates.values()))
-        scores["covariates"] = covariate_scores(table, labels, settings.seed)
+        columns = np.hstack(list(covariates.values()))
+        scores["covariates"] = covariate_scores(columns, labels, settings.seed)
 
     areas = {name: auc(values, labels.patient) for name, values in scores.items()}
     intervals = {name: auc_interval(area, labels.patient) for name, area in areas.items()}

@@ -49,7 +49,7 @@ def unit_metrics(layout: Layout, cohort: Cohort, fit: Fit) -> np.ndarray:
 def runs_of(runs: pd.DataFrame, participant_ids: np.ndarray) -> list[np.ndarray]:
     """For each of the subjects, the numbers of their runs."""
     numbers = runs.groupby("participant_id").indices
-    return [numbers[participant_id] for participant_id in participant_ids]
+    return [np.asarray(numbers[participant_id]) for participant_id in participant_ids]
 
 
 class Labelled(NamedTuple):
