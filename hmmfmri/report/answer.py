@@ -47,7 +47,7 @@ def who(results: Results) -> Iterator[str]:
     runs, included, left_out = results.runs, results.included, results.left_out
     grouped = bool(results.settings.group_column)
     groups = ", ".join(f"{name}: {count:,}" for name, count in _subjects(included).items())
-    subjects = included["participant_id"].nunique()
+    subjects = results.n_subjects
     kept = included["n_frames_kept"].sum() / included["n_frames"].sum()
     censoring = "no frame was" if kept == 1 else f"{1 - kept:.1%} of the frames were"
     yield (
@@ -105,12 +105,24 @@ def _finding(row: Any, result: FitResults, names: Sequence[str], results: Result
     )
 
 
+def _placement(results: Results) -> str:
+    sentence = "A saved model was applied, and each subject was placed among its training data."
+    if not (scores := results.scores.values()):
+        return sentence
+    return (
+        f"{sentence} Its classifier scores {sum(score > 0 for score in scores)} of {len(scores)} "
+        "as more like the patients than the controls. This is for research, not diagnosis."
+    )
+
+
 def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
     """Which effects survive the study-wide correction: the verdict, then the strongest ones."""
     total = sum(len(result.tests) for result in results.fits)
     if not total:
         if results.design["contrasts"]:
             return ["Nothing could be tested: the notes in the report say why."]
+        if results.settings.model_dir:
+            return [_placement(results)]
         return ["No comparison was asked for (see --group-column, --test and --within)."]
     rows = [(row, result) for result in results.fits for row in records(result.tests)]
     rows.sort(key=lambda pair: (pair[0].p_study, -abs(pair[0].t)))
@@ -136,9 +148,9 @@ def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
     return [verdict, *(_finding(row, fit, names[fit.fit], results) for row, fit in strongest)]
 
 
-def _trust(result: FitResults, chosen: bool) -> Iterator[str]:
+def _trust(result: FitResults, results: Results) -> Iterator[str]:
     diagnostics = result.diagnostics
-    if chosen:
+    if result in results.featured and result.fit.model in results.selection:
         yield "This is the recommended number of states."
     if validation := result.json("validation.json"):
         yield (
@@ -146,33 +158,31 @@ def _trust(result: FitResults, chosen: bool) -> Iterator[str]:
             f"{number(validation['balanced_accuracy'], 2)} (chance: {validation['chance']:.2f})."
         )
     agreements = [
-        f"{number(diagnostics[key], 2)} between {between}"
+        f"{diagnostics[key]:.0%} between {between}"
         for key, between in (("seed_agreement", "seeds"), ("split_half_agreement", "split halves"))
         if known(diagnostics.get(key))
     ]
     if agreements:
-        yield f"The states agree by {listed(agreements)} (1 is identical)."
+        yield f"The states' agreement is {listed(agreements)}."
     judged = [check for check in diagnostics["checks"] if check["passed"] is not None]
     failed = [_FAULTS.get(c["name"], c["name"]) for c in judged if not c["passed"]]
     if failed:
         yield f"{len(failed)} of {len(judged)} checks gave a warning: {'; '.join(failed)}."
     elif judged:
         yield f"No warning from {counted(len(judged), 'check')}."
+    if results.settings.predict and (prediction := result.json("prediction.json")):
+        auc, (low, high) = prediction["auc"], prediction["auc_interval"]["dynamic"]
+        yield (
+            f"The states tell patients from controls with an AUC of {number(auc['dynamic'], 2)} "
+            f"(95% CI {number(low, 2)} to {number(high, 2)}), against {number(auc['static'], 2)} "
+            "for static connectivity; this is for research, not diagnosis."
+        )
 
 
-def trust(results: Results) -> Iterator[str]:
-    """How far each model's states can be trusted, and what they predict."""
-    for result in results.fits:
-        featured = result in results.featured
-        if featured or len(result.found):
-            chosen = featured and result.fit.model in results.selection
-            yield " ".join([f"{result.title}.", *_trust(result, chosen)])
-    for result in results.featured:
-        if results.settings.predict and (prediction := result.json("prediction.json")):
-            auc, (low, high) = prediction["auc"], prediction["auc_interval"]["dynamic"]
-            yield (
-                f"{result.title}, tells patients from controls with an AUC of "
-                f"{number(auc['dynamic'], 2)} (95% CI {number(low, 2)} to {number(high, 2)}), "
-                f"against {number(auc['static'], 2)} for static connectivity. "
-                "This is for research, not diagnosis."
-            )
+def trust(results: Results) -> list[tuple[str, str]]:
+    """The title of each fit that matters, and how far its states can be trusted."""
+    return [
+        (result.title, " ".join(_trust(result, results)))
+        for result in results.fits
+        if result in results.featured or len(result.found)
+    ]

@@ -57,12 +57,13 @@ def _own_slices(volume: np.ndarray, affine: np.ndarray) -> list[View]:
     points = apply_affine(affine, np.argwhere(volume >= 0))
     voxel = np.abs(affine[:3, :3]).sum(axis=1)
     box = np.array([points.min(axis=0) - voxel / 2, points.max(axis=0) + voxel / 2])
-    views = []
-    for height in np.unique(np.quantile(points[:, 2], [0.1, 0.3, 0.5, 0.7, 0.9], method="nearest")):
-        regions = _sample(volume, affine, _plane(box, height), -1)
-        shades = np.where(regions < 0, -1, len(_SHADES) - 1)
-        views.append(View(f"z = {height:.0f} mm", regions, shades))
-    return views
+    heights = np.unique(np.quantile(points[:, 2], [0.1, 0.3, 0.5, 0.7, 0.9], method="nearest"))
+    slices = np.array([_sample(volume, affine, _plane(box, height), -1) for height in heights])
+    # With no anatomy to show, the outline of all slices together gives each one a ground.
+    shades = np.where((slices >= 0).any(axis=0), len(_SHADES) - 1, -1)
+    return [
+        View(f"z = {z:.0f} mm", regions, shades) for z, regions in zip(heights, slices, strict=True)
+    ]
 
 
 def _template_slice(volume: np.ndarray, affine: np.ndarray, template: Any, height: int) -> View:

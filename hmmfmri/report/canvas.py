@@ -46,7 +46,8 @@ def limits(*values: ArrayLike) -> tuple[float, float]:
     joined = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in values])
     joined = joined[np.isfinite(joined)]
     low, high = (joined.min(), joined.max()) if joined.size else (0.0, 1.0)
-    margin = 0.05 * (high - low) or 0.5
+    # Values that differ only by rounding count as one.
+    margin = 0.05 * (high - low) if high - low > 1e-6 * abs(high) else 0.1 * abs(high) or 0.5
     return float(low - margin), float(high + margin)
 
 
@@ -217,7 +218,8 @@ class Axes:
         for y, value in zip(self.y(at), at, strict=True):
             self.canvas.text(self.left - 5, y, _tick_label(value), "end", font_size=10)
         if label:
-            self.canvas.upright_text(self.left - 44, self.top + self.height / 2, label, "middle")
+            gap = max(44, 14 + max(text_width(_tick_label(value), 10) for value in at))
+            self.canvas.upright_text(self.left - gap, self.top + self.height / 2, label, "middle")
 
     def _points(self, x: ArrayLike, y: ArrayLike) -> list[str | None]:
         across, down = np.broadcast_arrays(np.atleast_1d(self.x(x)), self.y(y))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hmmfmri.analysis.metrics import UNIT
+from hmmfmri.bids.derivatives import read_json
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.files import write_text
 from hmmfmri.report import answer, plot_dynamics, plot_evidence, plot_states
@@ -49,7 +50,7 @@ def _views(manifest: Manifest, regions: Sequence[str]) -> list[View]:
     if manifest.atlas_path is None:
         return []
     labels = dict(zip(manifest.regions, manifest.atlas_labels, strict=True))
-    may_be_mni = all("space-MNI" in run.source for run in manifest.runs if run.is_image)
+    may_be_mni = all("space-MNI152" in run.source for run in manifest.runs if run.is_image)
     return atlas_views(manifest.atlas_path, [labels.get(name, -1) for name in regions], may_be_mni)
 
 
@@ -78,7 +79,7 @@ class GroupPage:
     def _sequences(self, result: FitResults) -> Canvas:
         runs = self.frames.runs[UNIT].fillna("").merge(self.results.units, on=UNIT, how="left")
         # One subject's runs get a row each.
-        row = "participant_id" if runs["participant_id"].nunique() > 1 else runs.index
+        row = "participant_id" if self.results.n_subjects > 1 else runs.index
         groups: dict[str, list[np.ndarray]] = {}
         for (group, _), members in runs.groupby(["group", row], observed=True):
             paths = [self.frames.shown_path(result.fit, run) for run in members.index]
@@ -86,8 +87,9 @@ class GroupPage:
         return plot_dynamics.sequences(groups, self.names[result.fit], self.frames.tr)
 
     def _metrics(self, result: FitResults) -> Iterator[tuple[str, Canvas]]:
-        """A figure for each task."""
-        units, values = unit_metrics(result)
+        """A figure for each task. With one subject, the points are runs."""
+        alone = self.results.n_subjects == 1
+        units, values = unit_metrics(result, "run_metrics.tsv" if alone else "metrics.tsv")
         units = units.merge(self.results.units, on=UNIT, how="left")
         for task, rows in units.groupby("task"):
             rows, own = rows.reset_index(drop=True), values[rows.index]
@@ -158,7 +160,7 @@ class GroupPage:
             yield "diagnostics", plot_evidence.by_state(scores, names)
         if validation := result.json("validation.json"):
             confusion = _row_shares(np.array(validation["confusion_matrix"]))
-            yield "confusion", plot_dynamics.shares(confusion, names, "Label", "Decoded as (%)")
+            yield "confusion", plot_dynamics.shares(confusion, names, "Label", "Decoded as (%)", ())
         if self.results.settings.predict and (prediction := result.json("prediction.json")):
             estimates = [
                 Estimate(label, prediction["auc"][key], *prediction["auc_interval"][key])
@@ -193,21 +195,32 @@ class GroupPage:
         counts = np.bincount(a * second.fit.k + b, minlength=first.fit.k * second.fit.k)
         shares = _row_shares(counts.reshape(first.fit.k, -1))
         canvas = plot_dynamics.shares(
-            shares, self.names[first.fit], first.title, f"{second.title} (%)"
+            shares,
+            self.names[first.fit],
+            first.title,
+            f"{second.title} (%)",
+            self.names[second.fit],
         )
         return self._save(first.fit.name, f"against_{second.fit.name}", canvas)
 
-    def write(self, run_notes: Counter[str]) -> None:
-        """Write the page. `run_notes` counts the runs of which each sentence holds."""
+    def _run_notes(self) -> list[tuple[str, int]]:
+        """What denoising remarked, and on how many runs."""
+        layout, atlas = self.results.layout, self.manifest.atlas_name
+        files = (
+            layout.timeseries(key, atlas).with_suffix(".json") for key in self.frames.runs["key"]
+        )
+        return Counter(note for file in files for note in read_json(file)["Notes"]).most_common()
+
+    def write(self) -> None:
         results = self.results
         page = render(
             "group.html",
             results=results,
             who=list(answer.who(results)),
             findings=answer.findings(results, self.names),
-            trust=list(answer.trust(results)),
+            trust=answer.trust(results),
             notes=[*self.manifest.notes, *self.frames.notes, *results.design["notes"]],
-            run_notes=run_notes.most_common(),
+            run_notes=self._run_notes(),
             regions=self.regions,
             contrasts=self.contrasts,
             sections=[self._section(result) for result in results.fits],

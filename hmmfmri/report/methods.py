@@ -47,7 +47,7 @@ _LIBRARIES = ("snakemake", "numpy", "scipy", "numba", "tensorly", "scikit-learn"
 
 def _data(results: Results, manifest: Manifest, tr: float) -> Iterator[str]:
     runs, settings = results.included, results.settings
-    subjects = counted(runs["participant_id"].nunique(), "subject")
+    subjects = counted(results.n_subjects, "subject")
     yield (
         f"{'Simulated data' if results.simulated else 'Data'} from {subjects} "
         f"({counted(len(runs), 'run')}) were analysed with hmmfmri {__version__}, which runs on "

@@ -97,8 +97,8 @@ def _columns(k: int) -> dict[int, Measure]:
     }
 
 
-def unit_metrics(result: FitResults) -> tuple[pd.DataFrame, np.ndarray]:
-    """The decoded units, and their metrics as units x measures."""
-    table, width = result.table("metrics.tsv"), len(measure_names(result.fit.k))
+def unit_metrics(result: FitResults, name: str = "metrics.tsv") -> tuple[pd.DataFrame, np.ndarray]:
+    """The units (or runs) of a table of metrics, and their values as units x measures."""
+    table, width = result.table(name), len(measure_names(result.fit.k))
     units = table[["participant_id", "session", "task"]].iloc[::width].reset_index(drop=True)
     return units, table["value"].to_numpy(dtype=float).reshape(-1, width)

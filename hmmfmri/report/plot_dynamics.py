@@ -44,7 +44,9 @@ def _share_table(
         canvas.text(x, y, label, "middle", fill=ink_on(colours[row, column]), font_size=9)
 
 
-def shares(values: np.ndarray, names: Sequence[str], rows: str, columns: str) -> Canvas:
+def shares(
+    values: np.ndarray, names: Sequence[str], rows: str, columns: str, column_names: Sequence[str]
+) -> Canvas:
     """A table of shares whose rows are named states, such as a confusion matrix."""
     cell = min(40, 440 / max(values.shape), 300 / len(names) if len(names) < 16 else 18)
     canvas, left = Canvas(46 + cell * len(names)), 250
@@ -53,6 +55,8 @@ def shares(values: np.ndarray, names: Sequence[str], rows: str, columns: str) ->
     canvas.text(40, 31, rows, room=200, fill=MUTED)
     for state, name in enumerate(names):
         canvas.state(40, 42 + cell * (state + 0.5), state, name, left - 46)
+    if column_names:
+        canvas.height = canvas.legend(left, canvas.height + 14, column_names)
     return canvas
 
 
@@ -93,9 +97,9 @@ def transitions(probabilities: np.ndarray, occupancy: np.ndarray) -> Canvas:
     centres = 165 + 155j + 122 * np.exp(2j * np.pi * (np.arange(k) / k - 0.25))
     radii = min(1, 8 / k) * (7 + 17 * np.sqrt(occupancy / occupancy.max()))
     leaving = np.where(np.eye(k, dtype=bool), 0, np.nan_to_num(probabilities))
-    for place in np.argsort(leaving, axis=None, kind="stable")[-2 * k :]:
+    for place in np.argsort(leaving, axis=None, kind="stable")[-max(12, 2 * k) :]:
         start, end = divmod(int(place), k)
-        if leaving[start, end] > 0.02 * leaving.max():
+        if leaving[start, end] > 0.05 * leaving.max():
             width = 0.4 + 4.6 * leaving[start, end] / leaving.max()
             pair = radii[[start, end]]
             _arrow(canvas, centres[start], centres[end], pair, width, state_colour(start))

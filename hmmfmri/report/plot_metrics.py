@@ -71,7 +71,8 @@ def metrics_by_group(
     count = len(values["entropy", None])
     jitter = (np.arange(count) * 0.618034 + 0.5) % 1 * 0.7 - 0.35  # even, and the same every time
     size, opacity = (4.5, 0.75) if count <= 60 else (2.8, 0.55) if count <= 400 else (1.5, 0.5)
-    for measure, axes, colour in _rows(canvas, values, names, list(groups), 17):
+    labels = list(groups) if len(groups) > 1 else [""]
+    for measure, axes, colour in _rows(canvas, values, names, labels, 17):
         for line, members in enumerate(groups.values()):
             points = values[measure][members]
             axes.dots(points, line + jitter[members], colour, size, stroke_opacity=opacity)

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmfmri.report.brain import View
-from hmmfmri.report.canvas import WIDTH, Axes, Canvas, text_width
-from hmmfmri.report.colours import DIVERGING, MUTED, SEQUENTIAL, Scale, shrink
+from hmmfmri.report.canvas import WIDTH, Axes, Canvas, limits, text_width
+from hmmfmri.report.colours import DIVERGING, INK, MUTED, SEQUENTIAL, Scale, shrink
 from hmmfmri.report.networks import network_order
 
 _MATRIX = 88  # pixels a side
 _MATRIX_CELLS = 200
 _NAMED_REGIONS = 60
 _STATES_A_PAGE = 7
+_SOURCES_ON_BRAIN = 3
 
 
 class Regions(NamedTuple):
@@ -61,23 +62,20 @@ def _view_areas(views: Sequence[View], top: float, width: float) -> list[tuple[f
     return [(left, top, height * shape, height) for left, shape in zip(lefts, shapes, strict=True)]
 
 
-def _draw_map(
-    canvas: Canvas,
-    top: float,
-    width: float,
-    values: np.ndarray,
-    regions: Regions,
-    scale: Scale,
-    unit: str,
+def _brains(
+    canvas: Canvas, top: float, width: float, values: np.ndarray, regions: Regions, scale: Scale
 ) -> None:
-    if regions.views:
-        for view, area in zip(regions.views, _view_areas(regions.views, top, width), strict=True):
-            canvas.picture(area, *view.paint(values, scale), crisp=False)
-        return
+    for view, area in zip(regions.views, _view_areas(regions.views, top, width), strict=True):
+        canvas.picture(area, *view.paint(values, scale), crisp=False)
+
+
+def _bars(
+    canvas: Canvas, top: float, width: float, values: np.ndarray, scale: Scale, unit: str
+) -> None:
     span = (1.05 * scale.low, 1.05 * scale.high)
     axes = Axes(canvas, 52, top, width - 56, _MATRIX, (0, len(values)), span)
     axes.y_axis(f"Mean ({unit})")
-    values, places = values[regions.order], np.arange(len(values)) + 0.5
+    places = np.arange(len(values)) + 0.5
     for side, colour in ((values > 0, "#d2553f"), (values < 0, "#3f87c2")):
         thickness = 0.8 * axes.width / len(values)
         axes.spans((places[side], 0), (places[side], values[side]), colour, thickness)
@@ -115,7 +113,10 @@ def state_gallery(
         for state in states.tolist():
             canvas.state(0, top + 9, state, names[state], width - 100, font_weight="bold")
             canvas.text(width, top + 9, f"{occupancy[state]:.1%} of frames", "end", fill=MUTED)
-            _draw_map(canvas, top + 20, width, maps[state], regions, scale, unit)
+            if regions.views:
+                _brains(canvas, top + 20, width, maps[state], regions, scale)
+            else:
+                _bars(canvas, top + 20, width, maps[state, order], scale, unit)
             for left, values, colours, _, _ in columns:
                 canvas.heatmap((left, top + 20, _MATRIX, _MATRIX), values[state], colours)
             top += _MATRIX + 24
@@ -146,7 +147,7 @@ def sources(
     weights: np.ndarray, power: np.ndarray, frequencies: np.ndarray, regions: Regions
 ) -> Canvas:
     """One state's sources, a row each: weights (sources x regions) and spectra (sources x F)."""
-    canvas, count = Canvas(), len(weights)
+    canvas, count, band = Canvas(), len(weights), (frequencies[0], frequencies[-1])
     height = min(12 * count, 300)
     maps = weights / np.abs(weights).max(axis=1, keepdims=True)
     decibels = 10 * np.log10(power / power.max(axis=1, keepdims=True))
@@ -155,7 +156,17 @@ def sources(
     canvas.heatmap((540, 44, 170, height), shrink(decibels, 300, 170), levels)
     canvas.colour_bar(212, 2, 150, colours, "Weight (share of the source's largest)")
     canvas.colour_bar(550, 2, 150, levels, "Power (dB from the source's peak)")
-    Axes(canvas, 52, 44, 470, height, y_limits=(count + 0.5, 0.5)).y_axis("Source")
-    Axes(canvas, 540, 44, 170, height, (frequencies[0], frequencies[-1])).x_axis("Frequency (Hz)")
-    canvas.height = max(height + 80, region_axis(canvas, 52, 44 + height, 470, regions))
+    Axes(canvas, 52, 44, 470, height, y_limits=(count + 0.5, 0.5)).y_axis("Source", min(count, 10))
+    Axes(canvas, 540, 44, 170, height, band).x_axis("Frequency (Hz)")
+    top = max(height + 80, region_axis(canvas, 52, 44 + height, 470, regions))
+    variances = np.square(weights).sum(axis=1) * power.mean(axis=1)
+    for source in np.argsort(-variances)[: _SOURCES_ON_BRAIN if regions.views else 0]:
+        canvas.text(0, top + 9, f"Source {source + 1}", font_weight="bold")
+        _brains(canvas, top + 16, 500, maps[source], regions, colours)
+        axes = Axes(canvas, 560, top + 14, 150, 62, band, limits(decibels[source], -20))
+        axes.line(frequencies, decibels[source], INK)
+        axes.x_axis("Frequency (Hz)")
+        axes.y_axis("Power (dB)", 3)
+        top += 112
+    canvas.height = top
     return canvas

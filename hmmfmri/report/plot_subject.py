@@ -173,7 +173,7 @@ def timeline(runs: Sequence[RunTracks], rows: int, legends: Mapping[str, Sequenc
 
 def overlay(mean: np.ndarray, labels: np.ndarray) -> Canvas:
     """The borders of the atlas' regions over a mosaic of slices of the mean image."""
-    zoom = max(1, 1100 // labels.shape[1])
+    zoom = max(1, min(1000 // labels.shape[1], 240 // labels.shape[0]))
     enlarged = labels.repeat(zoom, axis=0).repeat(zoom, axis=1)
     mean = np.nan_to_num(mean)
     low = min(float(mean.min()), 0)
@@ -183,7 +183,7 @@ def overlay(mean: np.ndarray, labels: np.ndarray) -> Canvas:
     picture = scale.indices(mean).repeat(zoom, axis=0).repeat(zoom, axis=1)
     picture[1:][enlarged[1:] != enlarged[:-1]] = len(GREYS)
     picture[:, 1:][enlarged[:, 1:] != enlarged[:, :-1]] = len(GREYS)
-    height = min(260, WIDTH * labels.shape[0] / labels.shape[1])
+    height = min(180, WIDTH * labels.shape[0] / labels.shape[1])
     width = height * labels.shape[1] / labels.shape[0]
     canvas = Canvas(height)
     canvas.picture(((WIDTH - width) / 2, 0, width, height), picture, scale.palette, crisp=False)

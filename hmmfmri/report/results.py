@@ -91,7 +91,10 @@ class FitResults:
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
-        return self.json("diagnostics.json")
+        values = self.json("diagnostics.json")
+        if self.fit.model == "supervised":  # It is counted, so no seed could change it.
+            values |= dict.fromkeys(["seed_agreement", "seed_agreement_by_state"])
+        return values
 
     @cached_property
     def tests(self) -> pd.DataFrame:
@@ -158,6 +161,10 @@ class Results:
     @cached_property
     def included(self) -> pd.DataFrame:
         return self.runs[self.runs["included"] == 1]
+
+    @cached_property
+    def n_subjects(self) -> int:
+        return self.included["participant_id"].nunique()
 
     @cached_property
     def left_out(self) -> pd.DataFrame:

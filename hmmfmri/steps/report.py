@@ -1,9 +1,7 @@
 """Write the group's page and the subjects' pages, and sum up the result for the terminal."""
 
-from collections import Counter
 from collections.abc import Sequence
 
-from hmmfmri.bids.cleaned import read_cleaned
 from hmmfmri.bids.layout import Fit
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
@@ -32,9 +30,7 @@ def group_page(settings: Settings, manifest: Manifest, fits: Sequence[Fit]) -> N
     from hmmfmri.report.group import GroupPage
 
     results = Results(settings, fits)
-    cleaned = (read_cleaned(results.layout.cleaned(run.key)) for run in manifest.runs)
-    notes = Counter(note for run in cleaned for note in run.notes)
-    GroupPage(results, manifest, _frames(results, results.fits)).write(notes)
+    GroupPage(results, manifest, _frames(results, results.fits)).write()
 
 
 def subject_pages(
@@ -53,4 +49,5 @@ def summary(settings: Settings, fits: Sequence[Fit]) -> list[str]:
     """The sentences that the group page opens with."""
     results = Results(settings, fits)
     names = {result.fit: result.labels for result in results.fits}
-    return [*answer.who(results), *answer.findings(results, names), *answer.trust(results)]
+    trust = [f"{title}. {sentences}" for title, sentences in answer.trust(results)]
+    return [*answer.who(results), *answer.findings(results, names), *trust]

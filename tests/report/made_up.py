@@ -9,7 +9,7 @@ import pandas as pd
 from hmmfmri.analysis.metrics import UNIT, find_units, measure_names, metric_tables
 from hmmfmri.analysis.reference import Reference
 from hmmfmri.bids.cleaned import Cleaned, write_cleaned
-from hmmfmri.bids.derivatives import write_json, write_table
+from hmmfmri.bids.derivatives import read_table, write_json, write_table
 from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.config import Settings
@@ -72,7 +72,7 @@ def _write_fit(layout, fit, cohort, kept, regions, labels, control, generator):
     maps += generator.normal(0, 0.1, maps.shape)
     transitions = 0.8 * np.eye(k) + 0.2 * generator.dirichlet(np.ones(k), k)
     geometric = 0.2 * 0.8 ** np.arange(25) * np.ones((k, 1))
-    metrics = metric_tables(cohort, np.split(path, cuts), np.split(kept, cuts), k, TR)[0]
+    metrics, by_run = metric_tables(cohort, np.split(path, cuts), np.split(kept, cuts), k, TR)
     tables = {
         "maps": _long({"state": states, "region": regions}, mean=maps),
         "transitions": _long({"state": states, "to_state": states}, probability=transitions),
@@ -82,6 +82,7 @@ def _write_fit(layout, fit, cohort, kept, regions, labels, control, generator):
             fitted=geometric,
         ),
         "metrics": metrics,
+        "run_metrics": by_run,
     }
     if names:
         tables["maps"]["state_name"] = np.repeat(names, size)
@@ -160,6 +161,7 @@ def made_up_output(
                     generator.integers(9, size=(11, 45)), np.ones((10, 10))
                 )
             write_cleaned(layout.cleaned(key), cleaned)
+            write_json(layout.timeseries(key, None).with_suffix(".json"), {"Notes": ["No DVARS."]})
             masks += [kept] * (not reason)
             rows.append(
                 {"key": key, "participant_id": subject, "session": session, "task": task}
@@ -207,3 +209,26 @@ def large_output(folder, atlas=None):
         left_out=("sub-03", "sub-500"),
         atlas=atlas,
     )
+
+
+def add_optional_results(case):
+    """Give a case of three states what sites, --predict, supervision and `apply` write."""
+    results = Layout(case.settings.output).results(case.fits[0])
+    sites = pd.DataFrame({"site": ["north", "south"], "n": 3})
+    tests = read_table(results / "tests.tsv").drop(columns="n")
+    write_table(results / "site_effects.tsv", tests.merge(sites, how="cross"))
+    auc = {"dynamic": 0.81, "static": 0.6, "combined": 0.78, "covariates": None}
+    intervals = {name: value and [0.7, 0.9] for name, value in auc.items()}
+    counts = {"n_subjects": 6, "n_patients": 3, "n_folds": 2, "notes": []}
+    prediction = {"auc": auc, "auc_interval": intervals, "folds_by": "site"}
+    write_json(results / "prediction.json", prediction | counts)
+    scores = dict.fromkeys(["accuracy", "balanced_accuracy", "framewise_balanced_accuracy"], 0.7)
+    confusion = {"confusion_matrix": [[8, 2, 0], [1, 6, 3], [0, 0, 0]], "chance": 0.5}
+    write_json(results / "validation.json", scores | confusion | counts | {"split": "run"})
+    table = read_table(results / "metrics.tsv").assign(value=0.4, percentile=50.0, z=0.0)
+    table.loc[(table["metric"] == "occupancy") & (table["state"] == 3), ["percentile", "z"]] = (
+        99,
+        2.5,
+    )
+    write_table(results / "placement.tsv", table)
+    write_table(results / "scores.tsv", pd.DataFrame({"participant_id": ["sub-02"], "score": 1.25}))

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from hmmfmri.steps.report import group_page, subject_pages
-from tests.report.made_up import large_output, made_up_output
+from tests.report.made_up import add_optional_results, large_output, made_up_output
 
 # Texts that reach outside their figure, or lie on one another.
 CROWDED = """() => [...document.querySelectorAll("figure svg")].flatMap(svg => {
@@ -31,6 +31,7 @@ BROKEN_PICTURES = """async () => (await Promise.allSettled(
         picture.src = element.href.baseVal;
         return picture.decode();
     }))).filter(outcome => outcome.status === "rejected").length"""
+PATHS = "paths => paths.map(path => path.getAttribute('d'))"
 FIGURE_BOXES = """() => [...document.querySelectorAll("figure svg")].map(svg => {
     const box = svg.getBoundingClientRect();
     return [box.left, box.top, box.right, box.bottom];
@@ -68,9 +69,6 @@ def check_layout(page):
     assert page.evaluate(BROKEN_PICTURES) == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 1000
     assert not any("nan" in path for path in page.locator("path").evaluate_all(PATHS))
-
-
-PATHS = "paths => paths.map(path => path.getAttribute('d'))"
 
 
 @pytest.mark.parametrize(("name", "least"), [("group.html", 15), ("sub-01.html", 6)])
@@ -151,3 +149,24 @@ def test_print_fits_the_paper_and_keeps_what_survives(browser, odd_names):
     assert page.evaluate("document.documentElement.scrollWidth") <= 680
     assert page.locator(".tests .significant:visible").count() == 2
     assert not page.locator("nav").is_visible()
+
+
+def test_sites_prediction_validation_and_placement_are_legible(browser, tmp_path):
+    case = made_up_output(tmp_path / "out", fits=[("supervised", 3)], labels=["go", "rest", "stop"])
+    add_optional_results(case)
+    settings = case.settings.model_copy(update={"predict": True, "model_dir": tmp_path})
+    group_page(settings, *case[1:])
+    subject_pages(settings, *case[1:], ["sub-02"])
+    page, faults = open_page(browser, tmp_path / "out" / "group.html")
+    check_layout(page)
+    drawn, shown = page.locator("svg text").all_text_contents(), page.inner_text("main")
+    assert {"north (n = 3)", "All sites (n = 6)", "0.81 (0.70 to 0.90)", "80.0"} <= set(drawn)
+    assert "Covariates alone" not in drawn
+    assert "Balanced accuracy on held-out runs is 0.70" in shown
+    assert "Prediction: for research, not diagnosis" in shown
+    assert faults == []
+    page, faults = open_page(browser, tmp_path / "out" / "sub-02.html")
+    assert "score is 1.25" in page.inner_text(".answer")
+    rows = page.locator("table").last.locator("tbody tr").all_inner_texts()
+    assert " ".join(rows[0].split()) == "task rest Occupancy (share) 3 stop 0.400 99 2.5"
+    assert faults == []

@@ -134,8 +134,8 @@ def test_axes_place_values_and_break_lines_at_gaps():
     assert 'd="M10.0 50.0L35.0 0.0M85.0 25.0L110.0 25.0"' in canvas.svg()
     assert Axes(canvas, 0, 0, 100, 50, (1, 100), logarithmic=True).x(10) == pytest.approx(50)
     assert ticks(-0.13, 0.31) == pytest.approx([-0.1, 0, 0.1, 0.2, 0.3])
-    for values in ([], [np.nan], [3, 3]):
-        assert np.diff(limits(values)) > 0
+    for values in ([], [np.nan], [0, 0], [3, 3 + 1e-9]):
+        assert np.diff(limits(values)) > 0.1
 
 
 def test_missing_values_get_their_own_colour_and_do_not_enter_averages():

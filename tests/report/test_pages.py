@@ -93,6 +93,7 @@ def test_a_left_out_run_and_its_reason_come_before_the_models(case):
     group, left_out, last = write_pages(case, ["sub-04", "sub-06"])
     assert group.index(f"sub-04_task-rest_run-1.tsv{REASON}") < group.index("Their dynamics")
     assert "State 1 follows head motion." in group
+    assert "In 5 runs: No DVARS." in group
     assert "simulated" not in group
     assert "No run of this subject was analysed" in left_out
     assert f"Left out: {REASON}" in left_out
@@ -115,6 +116,7 @@ def test_one_subject_and_no_groups(tmp_path):
     assert "Analysed: 3 runs of 1 subject;" in group
     assert "No comparison was asked for" in group
     assert "A row is one run." in group
+    assert "A point is one run;" in group
     assert "bootstrap" not in group
     assert "There are no others to compare with." in subject
     assert "→" not in subject
