@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../workflow/schemas/config.schema.json
 # Every setting with its default, for `hmmfmri run --config` or `snakemake --configfile`.
-# Paths are relative to the folder that the command starts in. null leaves a setting unset.
+# Paths are relative to where the command starts. null leaves a setting unset.
 
 # ---- Folders
 # fMRIPrep or XCP-D output, or a folder of region tables.

@@ -22,7 +22,7 @@ def config_file() -> str:
     lines = [
         f"# yaml-language-server: $schema=../{SCHEMA}",
         "# Every setting with its default, for `hmmfmri run --config` or `snakemake --configfile`.",
-        "# Paths are relative to the folder that the command starts in. null leaves a setting unset.",
+        "# Paths are relative to where the command starts. null leaves a setting unset.",
     ]
     for topic, names in _topics():
         lines += ["", f"# ---- {topic}"]

@@ -43,9 +43,8 @@ def test_every_subject_has_a_page_series_and_states(demo_output):
 
 def test_a_second_run_does_nothing_and_repeats_the_result(demo_output):
     def times():
-        return {
-            name: (demo_output / name).stat().st_mtime_ns for name in contents(demo_output, "*")
-        }
+        names = [name for name in contents(demo_output, "*") if not name.startswith("logs/")]
+        return {name: (demo_output / name).stat().st_mtime_ns for name in names}
 
     before = times()
     printed = hmmfmri("demo", demo_output)

@@ -18,9 +18,11 @@ def settings(*options):
 
 
 def test_options_become_typed_settings():
-    request = parse(
-        ["run", "in", "out", "participant", "--participant_label", "sub-02", "01", "--participant-label", "01", "--states", "8", "4", "--components", "none", "--na-values", "-9999", "--predict", "--group-column", "DX", "--cores", "3", "--", "--keep-going"]
+    line = (
+        "run in out participant --participant_label sub-02 01 --participant-label 01 --states 8 4"
+        " --components none --na-values -9999 --predict --group-column DX --cores 3 -- --keep-going"
     )
+    request = parse(line.split())
     found = request.settings
     assert (found.input, found.level) == (Path.cwd() / "in", "participant")
     assert (found.participant_label, found.states) == (["01", "02"], [4, 8])
