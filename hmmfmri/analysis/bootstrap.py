@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmfmri.analysis.regression import Design, effect_skewness, projections
+from hmmfmri.analysis.regression import Design, Estimates, effect_skewness, projections
 
 _BLOCK_DRAWS = 500
 _BLOCK_COLUMNS = 2048
@@ -39,17 +39,28 @@ class Flips(NamedTuple):
             yield slice(start, start + size), (1 - 2 * bits.view(np.int8)).astype(float)
 
 
-def evidence(design: Design, values: np.ndarray, t: np.ndarray) -> np.ndarray:
-    """The size of each t, discounted for skewness, to be compared with the flips.
+def _as_normal(t: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Roughly the normal deviate that is as rare as |t|.
+
+    On this scale a test of a few subjects, whose t has heavy tails, does not set the threshold of
+    max-T for all of the others.
+    """
+    return np.sqrt((degrees - 0.5) * np.log1p(t**2 / degrees))
+
+
+def evidence(design: Design, values: np.ndarray, estimates: Estimates) -> np.ndarray:
+    """Each t as it is compared with the flips: discounted for skewness, on the normal scale.
 
     Flipped residuals are symmetric, and rare transitions are not: a small group that happens to
     lack the long tail has both a low mean and a low variance, so t has a heavy tail on that side.
     To first order t + g t^2 / 3 is symmetric, for an effect of skewness g. The logarithm has that
     expansion and is monotone. It changes little for equal groups or symmetric measures.
     """
+    t = estimates.t
     tested, bend = np.isfinite(t), np.zeros(len(t))
     bend[tested] = -2 / 3 * effect_skewness(design, values[:, tested]) * t[tested]
-    return np.abs(t) * np.divide(np.log1p(bend.clip(0)), bend, out=np.ones(len(t)), where=bend > 0)
+    discount = np.divide(np.log1p(bend.clip(0)), bend, out=np.ones(len(t)), where=bend > 0)
+    return _as_normal(t * discount, estimates.degrees)
 
 
 def _loadings(design: Design, values: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
@@ -84,20 +95,21 @@ def null_t(
 
 
 def resample(
-    design: Design, values: np.ndarray, observed: np.ndarray, flips: Flips
+    design: Design, values: np.ndarray, observed: np.ndarray, degrees: np.ndarray, flips: Flips
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each measure's p for its `observed` evidence (NaN: not tested), and each draw's max |t|."""
+    """Each measure's p for its `observed` evidence (NaN: not tested), and each draw's maximum."""
     tested = np.flatnonzero(np.isfinite(observed))
     beyond = np.where(np.isfinite(observed), 0, np.nan)
     maxima = np.zeros(flips.draws)
-    for columns, draws, null in null_t(design, values[:, tested], flips):
+    for columns, draws, t in null_t(design, values[:, tested], flips):
+        null = _as_normal(t, degrees[tested[columns], None])
         beyond[tested[columns]] += (null >= _TIE * observed[tested[columns], None]).sum(axis=1)
         maxima[draws] = np.maximum(maxima[draws], null.max(axis=0))
     return (1 + beyond) / (1 + flips.draws), maxima
 
 
 def family_p(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
-    """Max-T p values, given each draw's largest |t| over the family."""
+    """Max-T p values, given each draw's maximum over the family."""
     beyond = len(maxima) - np.searchsorted(np.sort(maxima), _TIE * observed)
     return np.where(np.isfinite(observed), (1 + beyond) / (1 + len(maxima)), np.nan)
 

@@ -31,7 +31,7 @@ class Measured(NamedTuple):
 
 
 class _Family(NamedTuple):
-    """A set of tests: arrays of contrasts x measures, and each draw's largest null |t|."""
+    """A set of tests: arrays of contrasts x measures, and each draw's maximum under the null."""
 
     estimates: Estimates
     evidence: np.ndarray
@@ -47,9 +47,11 @@ def _family(contrasts: Sequence[Contrast], values: np.ndarray, flips: Flips) -> 
     estimates, observed, p, maxima = [], [], [], np.zeros(flips.draws)
     for contrast in contrasts:
         response = contrast.response(values)
-        estimates.append(estimate(contrast.design, response))
-        observed.append(evidence(contrast.design, response, estimates[-1].t))
-        own_p, own_maxima = resample(contrast.design, response, observed[-1], flips)
+        fitted = estimate(contrast.design, response)
+        sizes = evidence(contrast.design, response, fitted)
+        own_p, own_maxima = resample(contrast.design, response, sizes, fitted.degrees, flips)
+        estimates.append(fitted)
+        observed.append(sizes)
         p.append(own_p)
         maxima = np.maximum(maxima, own_maxima)
     return _Family(_stack(estimates), np.array(observed), np.array(p), maxima)

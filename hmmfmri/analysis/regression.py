@@ -125,7 +125,7 @@ def estimate(design: Design, values: np.ndarray) -> Estimates:
             effect,
             error / length,
             # Satterthwaite's count: a small group limits the precision of the error.
-            min(degrees, 1 / (basis[:, 0] ** 4).sum() - 1),
+            np.clip(1 / (basis[:, 0] ** 4).sum() - 1, 1, degrees),
             effect * design.step / np.sqrt(total / degrees),
         )
         table[:, columns] = np.where(varies, found, np.nan)

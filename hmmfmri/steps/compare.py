@@ -12,7 +12,7 @@ from hmmfmri.bids.derivatives import write_json, write_table
 from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
-from hmmfmri.steps.cohort import Cohort
+from hmmfmri.steps.cohort import Cohort, Decoded
 from hmmfmri.steps.subjects import Labelled, read_study, selected_study, unit_metrics
 
 
@@ -28,6 +28,7 @@ def check_design(settings: Settings, manifest: Manifest) -> None:
 def compare(settings: Settings, manifest: Manifest, fits: list[Fit]) -> None:
     """Write every model's tests and site effects, who was tested, and the design."""
     from hmmfmri.analysis.inference import Measured, run_tests, site_effects
+    from hmmfmri.steps.describe import name_states
 
     layout = Layout(settings.output)
     cohort = Cohort.open(layout)
@@ -39,8 +40,10 @@ def compare(settings: Settings, manifest: Manifest, fits: list[Fit]) -> None:
             models.append(Measured(fit.k, unit_metrics(layout, cohort, fit), surrogates["values"]))
     tables = run_tests(plan.contrasts, models, settings.draws, settings.seed)
     for fit, model, table in zip(fits, models, tables, strict=True):
-        write_table(layout.results(fit) / "tests.tsv", table)
-        write_table(layout.results(fit) / "site_effects.tsv", site_effects(plan.contrasts, model))
+        names = Decoded.open(layout, fit).state_names
+        by_site = site_effects(plan.contrasts, model)
+        write_table(layout.results(fit) / "tests.tsv", name_states(table, names))
+        write_table(layout.results(fit) / "site_effects.tsv", name_states(by_site, names))
     subjects = _subjects(selected_study(settings, manifest), study, plan)
     write_table(layout.group / "subjects.tsv", subjects)
     write_json(layout.group / "design.json", _design(settings, subjects, plan))

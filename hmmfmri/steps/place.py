@@ -13,6 +13,7 @@ from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.steps.cohort import Cohort, Decoded
+from hmmfmri.steps.describe import name_states
 from hmmfmri.steps.subjects import Labelled, read_study, runs_of, unit_metrics
 
 
@@ -58,7 +59,8 @@ def place(settings: Settings, manifest: Manifest, fit: Fit) -> None:
     for (session, task), cell in units.fillna("").groupby(["session", "task"]):
         placed[:, cell.index] = saved.place(values[cell.index], str(session), str(task))
     table = long_table(units, fit.k, value=values, percentile=placed[0], z=placed[1])
-    write_table(results / "placement.tsv", table)
+    names = Decoded.open(layout, fit).state_names
+    write_table(results / "placement.tsv", name_states(table, names))
     if saved.classifier:
         _, features, linear = saved.classifier
         ids = np.unique(cohort.runs["participant_id"])

@@ -174,3 +174,12 @@ def test_the_only_subject_of_a_site_changes_nothing(cohort):
 def test_null_cohorts_are_rarely_rejected(name):
     # Two hundred cohorts: 0.09 is the 99th percentile of their rate if the true one is 0.05.
     assert 0 < family_wise_error((NULL_DESIGNS | HARD_DESIGNS)[name], 200, 6, seed=0) <= 0.09
+
+
+def test_a_tiny_group_does_not_hide_the_other_groups_effects():
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame({"group": np.repeat(["control", "a", "b"], [40, 40, 3])})
+    values = np.exp(generator.normal(0, 0.1, (83, len(NAMES))))
+    values[40:80, DWELL] *= 1.12
+    (tests,) = compared(table, Measured(K, values), **GROUPS)
+    assert tests.query("p_fwe < 0.05")["metric"].tolist() == ["dwell_time"]

@@ -1,0 +1,16 @@
+"""Small versions of validation/decoded_tests.py."""
+
+from validation._scans import SEPARATED, Group, drawn_tests, simulate_pool
+
+
+def test_heavier_censoring_is_not_taken_for_a_group_effect():
+    pool = simulate_pool(Group(0.08), Group(0.3), SEPARATED, 600, seed=0)
+    # A hundred cohorts: 0.11 is the 99th percentile of their rate if the true one is 0.05.
+    assert drawn_tests(pool, 30, 100, seed=0)["found"].mean() <= 0.11
+
+
+def test_a_difference_in_static_connectivity_is_found_but_not_called_dynamic():
+    pool = simulate_pool(Group(), Group(coupling=0.7), 0, 150, seed=0, surrogates=5)
+    found, dynamic = drawn_tests(pool, 30, 20, seed=0).mean()
+    assert found > 0.8
+    assert dynamic <= 0.2
