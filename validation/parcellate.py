@@ -43,8 +43,8 @@ _CONTENDERS = {
         1,
     ),
     "inflate": (
-        f"from isal import igzip; series = 0; buffer = bytearray({4 * np.prod(SHAPE)})",
-        "file = igzip.open(bold); all(iter(lambda: file.readinto(buffer), 0))",
+        "from isal import igzip; series = 0",
+        f"file = igzip.open(bold); all(iter(lambda: file.read({4 * np.prod(SHAPE)}), b''))",
         3,
     ),
 }

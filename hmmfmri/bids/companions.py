@@ -81,7 +81,7 @@ class Companions:
     def sidecar(self, file: File) -> Sidecar:
         chains = self._chains(file, self._fmriprep + self._raw)
         values = self._merged(self._folders.inherited(chains[0], file, file.suffix, ".json"))
-        if "RepetitionTime" not in values and "SamplingFrequency" not in values:
+        if "RepetitionTime" not in values:
             # Any image of the same run has the same timing.
             for chain in chains:
                 found = self._folders.inherited(chain, file, "bold", ".json")

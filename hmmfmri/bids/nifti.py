@@ -63,13 +63,14 @@ class Nifti:
         )
 
     def frames(self) -> Iterator[np.ndarray]:
-        """Each volume as stored: flat, first axis fastest, unscaled, in one reused buffer."""
+        """Each volume as stored: flat, first axis fastest, unscaled and read-only."""
         self._file.seek(self._offset)
-        frame = np.empty(math.prod(self.shape), self._dtype)
+        size = math.prod(self.shape) * self._dtype.itemsize
         for number in range(self.n_frames):
-            if self._file.readinto(frame.view(np.uint8)) != frame.nbytes:  # type: ignore[attr-defined]
+            content = self._file.read(size)  # isal's readinto would read and then copy
+            if len(content) != size:
                 raise EOFError(f"it ends in volume {number + 1} of {self.n_frames}")
-            yield frame
+            yield np.frombuffer(content, self._dtype)
         self._file.read(1)  # reaching the end has gzip verify its checksum
 
 

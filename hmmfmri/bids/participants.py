@@ -73,17 +73,20 @@ def subject_values(table: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
 
     An id also matches without its letter case and leading zeros, if that leaves no doubt.
     """
-    listed = list(zip(table["participant_id"], table["session"], strict=True))
-    rows = {unit: row for row, unit in enumerate(listed)}
-    subjects = _match(set(units["participant_id"]), set(table["participant_id"]), "sub")
-    own = units["session"] if "session" in units else [None] * len(units)
-    sessions = _match(set(own), set(table["session"]), "ses")
-    found = [
-        rows.get(
-            (subjects.get(one), sessions.get(session)), rows.get((subjects.get(one), None), -1)
-        )
-        for one, session in zip(units["participant_id"], own, strict=True)
-    ]
+    rows: dict[Any, dict[str | None, int]] = defaultdict(dict)
+    for row, (subject, session) in enumerate(table[["participant_id", "session"]].to_numpy()):
+        rows[subject][session] = row
+    wanted = units["session"] if "session" in units else [None] * len(units)
+    subjects = _match(set(units["participant_id"]), set(rows), "sub")
+    sessions = _match(set(wanted), set(table["session"]), "ses")
+
+    def find(subject: str, session: str | None) -> int:
+        own = rows[subjects.get(subject)]
+        if pd.isna(session) and len(own) == 1:  # the table names a session that the files do not
+            return next(iter(own.values()))
+        return own.get(sessions.get(session), own.get(None, -1))
+
+    found = list(map(find, units["participant_id"], wanted))
     variables = table.drop(columns=["participant_id", "session"]).reset_index(drop=True)
     return variables.reindex(found).set_axis(units.index)
 

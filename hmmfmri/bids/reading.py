@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hmmfmri.errors import InputError
-
-MAX_TABLE_BYTES = 1_000_000_000
+from hmmfmri.limits import MAX_TABLE_BYTES
 
 _FILE_FAULTS = {
     errno.ENOENT,
@@ -30,7 +29,7 @@ def reading(path: str | Path, *damage: type[Exception]) -> Iterator[None]:
 
     Any other error of the operating system, such as EIO, passes through.
     """
-    faults = (OSError, *damage)
+    faults: tuple[type[Exception], ...] = (OSError, *damage)
     try:
         yield
     except InputError:

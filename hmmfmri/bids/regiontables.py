@@ -15,7 +15,7 @@ from hmmfmri.limits import MAX_FRAMES, MAX_REGIONS
 
 _INDEX_TITLES = {"", "unnamed:0", "index", "frame", "volume", "time", "times", "timepoint", "tr"}
 _INDEX_TITLES |= {"t", "onset", "seconds", "time(s)"}
-_HEAD = 24  # lines that show a table's header and index
+_HEAD = 14  # rows that show a table's header and index
 
 
 class Grid(NamedTuple):
@@ -85,7 +85,7 @@ def _is_index(rows: list[list[str]]) -> bool:
 
 def _filled(cells: list[str]) -> int:
     """The number of cells up to the last that holds something."""
-    return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
+    return next((size for size in range(len(cells), 0, -1) if cells[size - 1]), 0)
 
 
 def _layout(path: str | Path, max_lines: int | None) -> tuple[Table, range, Grid]:
@@ -93,12 +93,12 @@ def _layout(path: str | Path, max_lines: int | None) -> tuple[Table, range, Grid
     table = read_rows(path, max_lines)
     filled = [row for row in range(len(table.rows)) if not table.is_empty(row)]
     head = {row: table.cells(row) for row in filled[:_HEAD]}
-    width = max(map(_filled, head.values()), default=0)
-    typical = np.median([sum(map(bool, cells)) for cells in head.values()] or [0])
+    typical = np.median([len(cells) - cells.count("") for cells in head.values()] or [0])
 
     def is_title(row: int) -> bool:
-        cells = [cell for cell in head[row] if cell]
-        return len(cells) < min(0.7 * typical, typical - 1 + (typical < 3)) and _is_word(cells[0])
+        """A few words, where a header would have about as many cells as the rows below."""
+        cells = list(filter(None, head[row]))
+        return len(cells) < min(0.7 * typical, max(typical - 1, 2)) and any(map(_is_word, cells))
 
     rows = [row for row in head if not is_title(row)]
     if not rows:

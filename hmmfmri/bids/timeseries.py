@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hmmfmri.bids.derivatives import _FORMULA
+from hmmfmri.bids.derivatives import as_text
 from hmmfmri.files import atomic
 
 # -1.2 | 3456 | 789 | e+02 | tab. Fields are looked up, and unused bytes (zeros) dropped at the end.
@@ -50,6 +50,6 @@ def write_timeseries(path: Path, regions: list[str], series: np.ndarray) -> None
     """Write frames x regions of float32 as a BIDS table, with `n/a` for NaN."""
     step = max(_BLOCK // len(regions), 1)
     with atomic(path) as scratch, scratch.open("wb") as file:
-        file.write("\t".join(_quoted(_FORMULA.sub("'", name)) for name in regions).encode() + b"\n")
+        file.write("\t".join(_quoted(as_text(name)) for name in regions).encode() + b"\n")
         for start in range(0, len(series), step):
             file.write(_format(series[start : start + step]))

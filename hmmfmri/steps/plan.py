@@ -1,7 +1,7 @@
 """Scan the input once, and list the runs for every later step."""
 
 import hashlib
-from contextlib import suppress
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from hmmfmri.bids.discover import Discovery, discover, table_atlas
 from hmmfmri.bids.folders import File, Folders
 from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.bids.names import label, run_key
-from hmmfmri.bids.reading import reading
 from hmmfmri.bids.regions import survey, table_regions
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
@@ -180,11 +179,13 @@ def _regions(settings: Settings, found: Discovery) -> Manifest:
 
 
 def _file_stamp(path: str | Path | None) -> object:
-    if path is not None:
-        with suppress(InputError), reading(path):
-            status = Path(path).stat()
-            return str(path), status.st_size, status.st_mtime_ns, status.st_mode
-    return path and str(path)
+    if path is None:
+        return None
+    try:
+        status = os.stat(path)  # noqa: PTH116 - making 50,000 Paths takes longer than this
+    except OSError:
+        return str(path)  # the job that reads it will tell whose fault that is
+    return str(path), status.st_size, status.st_mtime_ns, status.st_mode
 
 
 def _stamp(*parts: object) -> str:
@@ -192,7 +193,7 @@ def _stamp(*parts: object) -> str:
 
 
 def _stamped(settings: Settings, run: Run, atlas: str, shared: str) -> Run:
-    source = _file_stamp(settings.input / run.source)
+    source = _file_stamp(os.path.join(settings.input, run.source))  # noqa: PTH118
     image = _stamp(source, _file_stamp(run.mask), atlas, bool(run.problem))
     about = run.confounds and run.confounds.removesuffix(".tsv") + ".json"
     tables = [_file_stamp(path) for path in (run.confounds, about, run.outliers)]

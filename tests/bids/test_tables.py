@@ -157,6 +157,15 @@ def test_values_for_each_session(dataset, sessions_file):
     np.testing.assert_equal(subject_values(table, units).to_dict("list"), expected)
 
 
+def test_one_listed_session_serves_files_that_name_none(dataset):
+    text = "participant_id,session_id,age\n1,a,20\n2,a,30\n2,b,31\n"
+    table = read(dataset, text, covariates=["age"])
+    units = {"participant_id": ["sub-1", "sub-1", "sub-2"], "session": [None, "b", None]}
+    np.testing.assert_equal(
+        subject_values(table, pd.DataFrame(units))["age"].tolist(), [20, np.nan, np.nan]
+    )
+
+
 def test_the_table_is_needed_only_if_named_and_found_in_the_raw_dataset(dataset):
     raw, dataset.root = dataset.root, dataset.root / "derivatives" / "fmriprep"
     assert read_participants(dataset.settings()) is None
