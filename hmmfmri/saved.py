@@ -161,6 +161,8 @@ def _restore_prepared(estimator: Any, description: dict, arrays: dict) -> Prepar
     size, k = len(model.regions), model.n_states
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its preparation is not finite")
+    if not (model.tr > 0 and set(model.regions) <= set(model.atlas_regions)):
+        raise ValueError("its TR or its regions make no sense")
     shapes = {}
     if model.name == "supervised":
         model.bin_edges = arrays["bin_edges"]

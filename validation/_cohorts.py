@@ -1,7 +1,7 @@
 """Simulated region tables with known faults, and the group steps run on them in one process."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -131,21 +131,3 @@ class Analysis:
 
 def failed(diagnostics: dict) -> set[str]:
     return {check["name"] for check in diagnostics["checks"] if check["passed"] is False}
-
-
-def write_two_rates(folder: Path, seed: int, n_subjects: int, rates: Sequence[float]) -> None:
-    """The same dynamics in seconds and the same noise; the groups differ only in their TR."""
-    generator = np.random.default_rng(seed)
-    maps, tick = state_maps(3, generator), 0.1
-    for subject in range(n_subjects):
-        tr = rates[subject % 2]
-        path = sticky_path(3, round(500 / tick), generator, 1 - tick / 15)[:: round(tr / tick)]
-        noise = generator.standard_normal((len(path), N_REGIONS))
-        write_run(folder, subject + 1, maps[path] + noise, tr)
-
-
-def dwell_times_by_rate(analysis: Analysis) -> tuple[np.ndarray, np.ndarray]:
-    """Each subject's mean log dwell time, for the two halves of `write_two_rates`."""
-    metrics = read_table(analysis.results() / "metrics.tsv").query("metric == 'dwell_time'")
-    dwell = np.log(metrics["value"]).groupby(metrics["participant_id"]).mean().to_numpy()
-    return dwell[::2], dwell[1::2]

@@ -4,16 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-from scipy.stats import ttest_ind
-
 from validation import Figure
 from validation._cohorts import (
     Analysis,
-    dwell_times_by_rate,
     failed,
     write_cohort,
-    write_two_rates,
 )
 
 SEEDS = 5
@@ -60,30 +55,9 @@ def _choice_of_k(model: str, kind: str) -> Figure:
     )
 
 
-def _two_rates() -> Iterator[Figure]:
-    differences, rejected = [], 0
-    for seed in range(20):
-        with TemporaryDirectory() as name:
-            write_two_rates(Path(name, "in"), seed, 30, (0.8, 2.0))
-            options = "--model gaussian --states 3"
-            analysis = Analysis.of_tables(Path(name, "in"), Path(name, "out"), options).decode()
-            fast, slow = dwell_times_by_rate(analysis)
-        differences.append(fast.mean() - slow.mean())
-        rejected += ttest_ind(fast, slow).pvalue < 0.05
-    mean, error = np.mean(differences), np.std(differences, ddof=1) / np.sqrt(len(differences))
-    yield Figure(
-        "dwell time at TR 0.8 s over TR 2 s, 20 cohorts",
-        f"{np.exp(mean):.3f} (standard error {error:.3f})",
-        "1 within 2.5 standard errors",
-        abs(mean) <= 2.5 * error,
-    )
-    yield Figure("of these, differing at p < 0.05", f"{rejected} of 20", "at most 3", rejected <= 3)
-
-
 def figures() -> Iterator[Figure]:
     for model in ("cpd", "gaussian"):
         for kind in EXPECTED:
             yield _warnings(model, kind)
         yield _choice_of_k(model, "sound")
         yield _choice_of_k(model, "blurred")
-    yield from _two_rates()

@@ -39,8 +39,15 @@ def _strongest(values: np.ndarray) -> tuple[str, float]:
     return _states([state]), float(values[state])
 
 
-def _clearly_positive(gain: float, error: float | None) -> bool:
-    return gain > STANDARD_ERRORS * (error or 0)
+def _gain(name: str, gain: float, error: float | None, rival: str, consequence: str) -> Check:
+    clear = abs(gain) > STANDARD_ERRORS * (error or 0)
+    finding = f"{abs(gain):.3f} nats a frame {'above' if gain > 0 else 'below'} {rival}"
+    return _check(
+        name,
+        clear and gain > 0,
+        f"On held-out runs the model scores {finding}{'' if clear else ', which is within chance'}",
+        consequence,
+    )
 
 
 def convergence(converged: bool, passes: int) -> Check:
@@ -87,8 +94,7 @@ def stasis(value: float, k: int, unit: str) -> Check:
         "stasis",
         value <= (1 + 1 / k) / 2,  # halfway from equal shares to one state a subject
         f"On average a {unit} spends {value:.0%} of the time in one state (stasis)",
-        f"The states tell {unit}s apart more than moments in time; "
-        "try --standardise run, or fewer components",
+        f"The states tell {unit}s apart more than moments in time, so read them as traits",
     )
 
 
@@ -173,22 +179,22 @@ def reliability(values: dict[str, float], relied_on: bool) -> Check:
 
 
 def no_states_baseline(gain: float, error: float | None, baseline: str) -> Check:
-    return _check(
+    return _gain(
         "no_states_baseline",
-        _clearly_positive(gain, error),
-        f"On held-out data the model scores {abs(gain):.3f} nats a frame "
-        f"{'above' if gain > 0 else 'below'} a model without states ({baseline})",
-        "Autocorrelation alone describes these data about as well or better",
+        gain,
+        error,
+        f"a model without states ({baseline})",
+        "Autocorrelation alone predicts these data as well or better",
     )
 
 
 def surrogates(gain: float, error: float | None) -> Check:
-    return _check(
+    return _gain(
         "surrogates",
-        _clearly_positive(gain, error),
-        f"The model fits held-out runs {abs(gain):.3f} nats a frame "
-        f"{'better' if gain > 0 else 'worse'} than their stationary surrogates",
-        "Data with no states would look the same to it, so the states may be slices of one process",
+        gain,
+        error,
+        "its score on their stationary surrogates",
+        "The data look no more like these states than data without states do",
     )
 
 

@@ -1,11 +1,13 @@
 """Matching the regions of new data to those that a model was fitted to."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from hmmfmri.errors import InputError
+
+_SLACK_MM = 5.0
 
 
 def check_same_atlas(names: Sequence[str], atlas: Sequence[str]) -> None:
@@ -35,3 +37,28 @@ def take_regions(run: np.ndarray, names: Sequence[str], wanted: Sequence[str]) -
     taken = run[:, columns]
     taken[:, columns < 0] = np.nan
     return taken
+
+
+def region_centres(regions: np.ndarray, affine: np.ndarray) -> np.ndarray:
+    """Regions x 3, in millimetres, from a volume that numbers its regions 1, 2, ..."""
+    voxels = np.nonzero(regions)
+    numbers = regions[voxels] - 1
+    sums = np.array([np.bincount(numbers, axis) for axis in voxels])
+    return (sums / np.bincount(numbers)).T @ affine[:3, :3].T + affine[:3, 3]
+
+
+def same_places(
+    first: Mapping[str, Sequence[float]], second: Mapping[str, Sequence[float]]
+) -> bool:
+    """Whether nine in ten regions lie nearer to their namesake than to any other region.
+
+    That holds for one atlas on another grid or template, and for no other atlas.
+    """
+    names = [name for name in first if name in second]
+    if not names:
+        return False
+    one, other = (np.array([atlas[name] for name in names]) for atlas in (first, second))
+    one, other = one - one.mean(axis=0), other - other.mean(axis=0)
+    distances = np.square(other).sum(axis=1) - 2 * one @ other.T  # squared, less a row's constant
+    # Regions that span both hemispheres all have their centre near the midline, hence the slack.
+    return bool(np.mean(np.diag(distances) <= distances.min(axis=1) + _SLACK_MM**2) >= 0.9)

@@ -16,7 +16,7 @@ from hmmfmri.signals.prepare import kept_frames, standardise, usable_regions
 from hmmfmri.signals.regions import take_regions
 from hmmfmri.signals.resample import resample, same_rate
 from hmmfmri.steps.cohort import float_rows, write_arrays
-from hmmfmri.steps.trained import read_description
+from hmmfmri.steps.trained import read_model
 
 
 @dataclass
@@ -88,10 +88,10 @@ def _decide(settings: Settings, names: list[str], entries: list[_Entry]) -> tupl
     """Choose the regions and the TR, and give a reason to each run that cannot join."""
     if settings.model_dir:
         # Nothing here depends on the other runs, so a subject is decoded alike alone or in a batch.
-        model = read_description(settings.model_dir)
-        _leave_out_sparse(entries, np.isin(names, model["regions"]), len(model["regions"]))
-        _bring_to_rate(entries, model["tr"], settings.min_frames)
-        return model["regions"], model["tr"]
+        model = read_model(settings.model_dir)
+        _leave_out_sparse(entries, np.isin(names, model.regions), len(model.regions))
+        _bring_to_rate(entries, model.tr, settings.min_frames)
+        return model.regions, model.tr
     common = _share_usable(entries, len(names)) >= 0.5
     _leave_out_sparse(entries, common, int(common.sum()) or len(names))
     tr = settings.target_tr or max((entry.tr for entry in _included(entries)), default=np.nan)

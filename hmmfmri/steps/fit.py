@@ -140,5 +140,5 @@ def fit(settings: Settings, manifest: Manifest, fit: Fit) -> None:
         paths = labels.frames
         weights = [path[:, None] == np.arange(fit.k) for path in paths]
     model.group = group_parameters(cohort.series, weights, paths)
-    model.atlas_regions, model.origin = list(manifest.regions), origin(settings, manifest, fit)
+    model.atlas_regions, model.origin = list(manifest.regions), origin(settings, manifest)
     model.save(target)

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
     from hmmfmri.hmm.base import Decoding
 
-MAX_FOLDS = 12
+# Up to this many subjects (or runs) are held out one at a time; more go into `FOLDS` folds.
+MAX_SINGLE_FOLDS = 12
+FOLDS = 5
 _ODD_EVENTS = {
     "brief": "{} events were too short to cover a frame, and each labels the nearest one.",
     "outside": "{} events lie outside their run, and were ignored.",
@@ -111,7 +113,9 @@ class HeldOut:
         self._cohort, self._labels = cohort, labels
         subjects, self._split = cohort.subjects(labels.labelled_runs())
         self._folds = np.full(len(cohort.series), -1)  # -1 is the model of all labelled runs
-        self._folds[labels.labelled_runs()] = subjects % MAX_FOLDS
+        self._folds[labels.labelled_runs()] = (
+            subjects if subjects.max() < MAX_SINGLE_FOLDS else subjects % FOLDS
+        )
         self._models = {-1: model}
         for fold in range(self._folds.max() + 1):
             runs = np.flatnonzero((self._folds != fold) & (self._folds >= 0))

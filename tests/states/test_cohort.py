@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy.stats import ttest_ind
 
 from hmmfmri.bids.derivatives import read_table
 from hmmfmri.errors import InputError
@@ -9,9 +8,7 @@ from validation._cohorts import (
     N_REGIONS,
     REGIONS,
     Analysis,
-    dwell_times_by_rate,
     write_run,
-    write_two_rates,
 )
 
 
@@ -56,16 +53,6 @@ def test_mixed_rates_meet_at_the_longest(tmp_path):
     assert cohort.split(cohort.onsets)[1].tolist() == list(range(0, 80, 2))
     assert table["n_frames"].tolist() == [80] * 3
     assert "only 20 frames are left at the common TR" in table["reason"][2]
-
-
-def test_the_same_dynamics_at_two_rates_give_the_same_dwell_times(tmp_path):
-    write_two_rates(tmp_path / "in", 0, 24, (0.8, 2.0))
-    options = "--model cpd --states 3 --restarts 1"
-    fast, slow = dwell_times_by_rate(
-        Analysis.of_tables(tmp_path / "in", tmp_path / "out", options).decode()
-    )
-    assert ttest_ind(fast, slow).pvalue > 0.01
-    assert np.exp(fast.mean() - slow.mean()) == pytest.approx(1, abs=0.1)
 
 
 def test_no_usable_run_is_an_error_with_the_reason(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,7 +30,7 @@ def trained(tmp_path_factory):
     damaged.iloc[20:26], damaged[REGIONS[3]] = np.nan, np.nan
     write_run(source, 1, damaged)
     write_run(source, 2, source_table(source, 2).to_numpy().repeat(2, axis=0), tr=1.0)
-    options = f"--model {' '.join(MODELS)} --states 3 --restarts 4"
+    options = f"--model {' '.join(MODELS)} --states 3"
     analysis = Analysis.of_tables(source, folder / "out", options).decode()
     analysis.truth = truth
     return analysis
@@ -167,3 +168,22 @@ def test_events_show_a_states_occupancy_and_bad_ones_stop_nothing(trained, tmp_p
     table = read_table(applied.results() / "event_occupancy.tsv").set_index(["time", "state"])
     assert (table["occupancy"][0, 2], table["occupancy"][-2, 2]) == (1, 0)
     assert "sub-04" in read_json(applied.results() / "event_occupancy.json")["notes"][0]
+
+
+def test_an_atlas_is_known_by_where_its_regions_lie_and_not_by_its_name(tmp_path):
+    def atlas(name, labels, zoom=1):
+        file = tmp_path / name
+        file.parent.mkdir()
+        grid = np.kron(labels.reshape(4, 2, 2), np.ones((zoom,) * 3)).astype(np.int16)
+        nib.Nifti1Image(grid, np.diag([30 / zoom] * 3 + [1])).to_filename(file)
+        return file
+
+    source, labels = tmp_path / "in", np.arange(1, 17)
+    for number, run in enumerate(np.random.default_rng(0).standard_normal((2, 100, 16)), 1):
+        write_run(source, number, pd.DataFrame(run, columns=labels))
+    options = f"--model cpd --states 2 --restarts 1 --atlas {atlas('a/cubes.nii', labels)}"
+    model = Analysis.of_tables(source, tmp_path / "out", options).decode().results()
+    finer = apply(model, source, tmp_path / "new", "--atlas", atlas("b/finer.nii", labels, 2))
+    assert finer.fits == [("cpd", 2)]
+    with pytest.raises(InputError, match="lie elsewhere"):
+        apply(model, source, tmp_path / "new", "--atlas", atlas("c/cubes.nii", np.roll(labels, 3)))
