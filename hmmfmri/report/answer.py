@@ -33,7 +33,7 @@ _FAULTS = {
     "seed_agreement": "states change with the seed",
     "site": "states differ between sites",
     "split_half_agreement": "states may not replicate in another sample",
-    "stasis": "the state rarely changes within a subject",
+    "stasis": "states tell subjects or runs apart, more than moments",
     "surrogates": "data without states would look the same",
 }
 
@@ -68,14 +68,14 @@ def who(results: Results) -> Iterator[str]:
         yield f"Decoded, but missing from some or all tests: {counted(untested, 'subject')}."
 
 
-def _amount(row: Any) -> tuple[str, str]:
+def _amount(row: Any, change: bool) -> tuple[str, str]:
     """An effect in words, and its interval in the same unit and direction."""
     values = np.array([row.effect, row.ci_low, row.ci_high])
     if row.scale == "ratio":
-        values, unit, words = 100 * (values - 1), "%", ("shorter", "longer")
+        values, unit = 100 * (values - 1), "%"
     else:
         unit = {"1/min": " a minute", "nats": " nats"}.get(METRIC_UNITS[row.metric], "")
-        words = ("lower", "higher")
+    words = ("shorter", "longer") if unit == "%" and not change else ("lower", "higher")
     rises = bool(values[0] > 0)
     size, low, high = estimate(*(values if rises else -values[[0, 2, 1]]))
     return f"{size}{unit} {words[rises]}", f"{low} to {high}{unit}"
@@ -92,8 +92,8 @@ def _finding(row: Any, result: FitResults, names: Sequence[str], results: Result
         measure = f"probability of {goal} {state(row.to_state)}"
     elif known(row.state):
         measure += f" of {state(row.state)}"
-    amount, interval = _amount(row)
     contrast = describe_contrast(row.contrast, results)
+    amount, interval = _amount(row, bool(contrast.change))
     if contrast.change:
         measure = f"change in the {measure} {contrast.change}"
     several = len(results.included[["session", "task"]].drop_duplicates()) > 1

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hmmfmri.analysis.metrics import UNIT
 from hmmfmri.bids.derivatives import read_json
@@ -68,8 +69,15 @@ class GroupPage:
         self.regions = regions._replace(views=_views(manifest, regions.names))
         self.names = {result.fit: state_names(result, regions) for result in results.fits}
         self.contrasts = {
-            name: describe_contrast(name, results).label for name in results.design["contrasts"]
+            name: describe_contrast(name, results) for name in results.design["contrasts"]
         }
+
+    def _in_order(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add the groups and sort by them, with a baseline session, such as `pre`, first."""
+        table = table[UNIT].fillna("").merge(self.results.units, on=UNIT, how="left")
+        baselines = [contrast.baseline for contrast in self.contrasts.values()]
+        table["later"] = ~table["session"].isin(baselines)
+        return table.sort_values(["group", "later", "session"], kind="stable")
 
     def _save(self, stem: str, name: str, canvas: Canvas) -> Drawn:
         drawn = Drawn.of(canvas)._replace(link=f"group/figures/{stem}_{name}.svg")
@@ -77,7 +85,7 @@ class GroupPage:
         return drawn
 
     def _sequences(self, result: FitResults) -> Canvas:
-        runs = self.frames.runs[UNIT].fillna("").merge(self.results.units, on=UNIT, how="left")
+        runs = self._in_order(self.frames.runs)
         # One subject's runs get a row each.
         row = "participant_id" if self.results.n_subjects > 1 else runs.index
         groups: dict[str, list[np.ndarray]] = {}
@@ -90,13 +98,14 @@ class GroupPage:
         """A figure for each task. With one subject, the points are runs."""
         alone = self.results.n_subjects == 1
         units, values = unit_metrics(result, "run_metrics.tsv" if alone else "metrics.tsv")
-        units = units.merge(self.results.units, on=UNIT, how="left")
-        for task, rows in units.groupby("task"):
+        for task, rows in self._in_order(units).groupby("task"):
             rows, own = rows.reset_index(drop=True), values[rows.index]
             by = ["group", *["session"] * (1 < rows["session"].nunique() <= _MOST_SESSIONS)]
             groups = {
-                ", ".join(map(str, key)): members.index.to_numpy()
-                for key, members in rows.groupby(by, observed=True)
+                ", ".join(
+                    map(str, key if self.results.settings.group_column else key[1:])
+                ): members.index.to_numpy()
+                for key, members in rows.groupby(by, observed=True, sort=False)
             }
             marked = [
                 (row.metric, int(row.state) - 1 if known(row.state) else None)

@@ -154,9 +154,12 @@ def _statistics(results: Results) -> Iterator[str]:
         contrasts = "; ".join(
             describe_contrast(name, results).label for name in design["contrasts"]
         )
+        tested = (
+            "Each subject's change in each metric" if results.settings.within else "Each metric"
+        )
         covariates = [*design["covariates"], *["site"] * bool(design["site_column"])]
         yield (
-            f"Each metric was tested in a linear model ({contrasts})"
+            f"{tested} was tested in a linear model ({contrasts})"
             f"{f', adjusted for {listed(covariates)}' * bool(covariates)}, with dwell times and "
             "intervals as logarithms. HC3 t statistics (MacKinnon and White, 1985), discounted for "
             "skewness, were referred "

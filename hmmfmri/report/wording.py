@@ -66,11 +66,12 @@ def listed(items: Iterable[Any]) -> str:
 
 
 class Contrast(NamedTuple):
-    """A contrast for a table's cell, and as in "{change} occupancy is higher {clause}"."""
+    """A contrast for a table's cell, and as in "occupancy {change} is higher {clause}"."""
 
     label: str
     clause: str
     change: str = ""
+    baseline: str = ""  # the session or task that a change starts from
 
 
 def describe_contrast(name: str, results: Results) -> Contrast:
@@ -83,8 +84,8 @@ def describe_contrast(name: str, results: Results) -> Contrast:
         kind, after, before, between = match.groups()
         label = f"{kind} {after} vs {before}"
         if not between:
-            return Contrast(label, f"in {kind} {after} than in {kind} {before}")
+            return Contrast(label, f"in {kind} {after} than in {kind} {before}", baseline=before)
         inner = describe_contrast(between, results)
         change = f"from {kind} {before} to {after}"
-        return Contrast(f"{label}: {inner.label}", inner.clause, change)
+        return Contrast(f"{label}: {inner.label}", inner.clause, change, before)
     return Contrast(name, f"for each unit more of {name}")

@@ -133,6 +133,23 @@ def test_sessions_and_tasks_are_kept_apart(tmp_path):
     assert ">patient, 02<" in figure.read_text("utf-8")
 
 
+def test_the_baseline_session_is_drawn_first_with_its_own_values(tmp_path):
+    case = made_up_output(tmp_path / "out", groups=(), sessions=("post", "pre"))
+    group = tmp_path / "out" / "group"
+    write_json(
+        group / "design.json",
+        read_json(group / "design.json") | {"contrasts": ["session[post]-session[pre]"]},
+    )
+    metrics = read_table(group / "model-cpd_k-3" / "metrics.tsv")
+    metrics["value"] = metrics["session"].map({"pre": 1, "post": 9})
+    write_table(group / "model-cpd_k-3" / "metrics.tsv", metrics)
+    group_page(*case)
+    figure = (group / "figures" / "model-cpd_k-3_task-rest_metrics.svg").read_text("utf-8")
+    assert figure.index("pre<") < figure.index("post<")
+    upper, lower = re.findall(r'd="M([\d.]+) [\d.]+h\.01', figure)[:2]
+    assert float(upper) < float(lower)
+
+
 def test_a_page_of_many_sessions_and_models_keeps_to_its_size(tmp_path):
     fits = [(model, 12) for model in ("cpd", "ica", "gaussian", "segment")]
     sessions = [f"{number:02}" for number in range(30)]
