@@ -30,8 +30,8 @@ class Cleaned:
     n_frames_kept: int = 0
     notes: list[str] = field(default_factory=list)
     regressors: list[str] = field(default_factory=list)
-    mean_image: np.ndarray = field(default_factory=_nothing)  # a mosaic of axial slices
-    label_image: np.ndarray = field(default_factory=_nothing)  # the atlas on the same mosaic
+    mean_image: np.ndarray = field(default_factory=_nothing)  # axial slices side by side
+    label_image: np.ndarray = field(default_factory=_nothing)  # regions from 1, on the same
 
 
 def write_cleaned(path: Path, cleaned: Cleaned) -> None:
@@ -47,9 +47,3 @@ def write_cleaned(path: Path, cleaned: Cleaned) -> None:
 def read_cleaned(path: Path) -> Cleaned:
     header, arrays = read_archive(path)
     return Cleaned(**header["run"] | arrays)
-
-
-def read_overlay(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
-    """A cleaned run's mean image and atlas labels (0 outside), as `imshow` takes them."""
-    cleaned = read_cleaned(path)
-    return (cleaned.mean_image, cleaned.label_image) if cleaned.mean_image.size else None
