@@ -107,3 +107,21 @@ def test_a_units_motion_and_censoring_weigh_its_runs_by_length():
         runs.assign(participant_id="sub-1", session=None, task=None, tr=2.0)
     ).to_dict("records")
     assert (unit["mean FD"], unit["censored fraction"]) == pytest.approx((0.2, 0.25))
+
+
+def test_sessions_named_by_date_do_not_split_a_cohort_scanned_once():
+    (contrast,) = planned(TABLE.assign(session=np.arange(N).astype(str)), **GROUPS).contrasts
+    assert (contrast.session, len(contrast.rows)) == (None, N)
+
+
+def test_a_stray_or_confounded_session_does_not_stop_the_others():
+    table = TABLE.assign(participant_id=[f"sub-{row:02d}" for row in range(N)], dose=NOISE)
+    parts = {"0": table[:1], "1": table, "2": table.assign(dose=1.0 * PATIENT)}
+    table = pd.concat([part.assign(session=name) for name, part in parts.items()])
+    table = table.sort_values(["participant_id", "session"], ignore_index=True)
+    plan = planned(table, covariates=("dose",), **GROUPS)
+    assert [contrast.session for contrast in plan.contrasts] == ["1"]
+    assert any("'dose'" in note and "in session 2" in note for note in plan.notes)
+    assert [one.name for one in planned(table, within="session").contrasts] == [
+        "session[2]-session[1]"
+    ]
