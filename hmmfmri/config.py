@@ -314,6 +314,8 @@ class Settings(BaseModel):
             raise ValueError("--control needs --group-column, the column that holds that value")
         if self.group_column is None and self.predict:
             raise ValueError("--predict needs --group-column and --control")
+        if self.model_dir is not None and self.predict:
+            raise ValueError("--predict is for training; a saved model brings its own classifier")
         if self.tr is not None and self.tr_column is not None:
             raise ValueError("--tr and --tr-column both give the repetition time; choose one")
         if self.zero_mean and self.covariance_type == "tied":

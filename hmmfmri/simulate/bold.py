@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.simulate.anatomy import REGIONS
-from hmmfmri.simulate.design import N_FRAMES, NETWORKS, STATES, TR
+from hmmfmri.simulate.design import COUPLINGS, N_FRAMES, NETWORKS, STATES, TR
 
 _MEMBERSHIP = np.array([[region.network == name for region in REGIONS] for name in NETWORKS])
 STATE_MAPS = np.array(list(STATES.values())) @ _MEMBERSHIP
+_COUPLING_MAPS = np.array([COUPLINGS[state] for state in STATES]) @ _MEMBERSHIP
 
 # A gamma-shaped response that peaks 5 s after the activity, with its undershoot.
 _TIMES = np.arange(0, 30, TR)
 _RESPONSE = np.exp(-_TIMES) * (_TIMES**5 / 120 - _TIMES**15 / (6 * np.prod(np.arange(1.0, 16))))
 _RESPONSE /= _RESPONSE.sum()
-RESPONSE_LAG = int(np.searchsorted(np.cumsum(_RESPONSE), 0.5))  # frames until half of it is there
+_RESPONSE_LAG = int(np.searchsorted(np.cumsum(_RESPONSE), 0.5))  # frames until half has come
 
 _SHORTEST_VISIT = 3
 _HEAD_RADIUS = 50.0  # mm; turns rotations into displacement
@@ -24,6 +25,7 @@ _MOTION_COLUMNS = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xy
 
 class SimulatedRun(NamedTuple):
     states: np.ndarray  # the neural state of each frame, from 0
+    shown: np.ndarray  # the state that each frame's signal mostly shows, a few seconds later
     regions: np.ndarray  # frames x regions, in percent of the baseline
     confounds: pd.DataFrame
 
@@ -31,9 +33,11 @@ class SimulatedRun(NamedTuple):
 def simulate_run(visit_seconds: np.ndarray, generator: np.random.Generator) -> SimulatedRun:
     """A run whose visits to each state last `visit_seconds` on average."""
     states = _visit_states(visit_seconds / TR, generator)
-    networks = generator.normal(0, 0.3, (N_FRAMES, len(NETWORKS))) @ _MEMBERSHIP
+    networks = generator.normal(0, 0.15, (N_FRAMES, len(NETWORKS))) @ _MEMBERSHIP
     signal = _smooth(STATE_MAPS[states] + networks)
-    signal += generator.normal(0, 0.45, signal.shape)
+    shown = np.pad(states, (_RESPONSE_LAG, 0), mode="edge")[:N_FRAMES]
+    signal += generator.laplace(0, 0.24, (N_FRAMES, 1)) * _COUPLING_MAPS[shown]
+    signal += generator.normal(0, 0.43, signal.shape)
 
     confounds, jolts = _head_motion(generator)
     time = np.linspace(-1, 1, N_FRAMES)
@@ -48,14 +52,14 @@ def simulate_run(visit_seconds: np.ndarray, generator: np.random.Generator) -> S
     for name, percent in (("white_matter", tissue[:, 0]), ("csf", tissue[:, 1])):
         confounds[name] = 1000 + 10 * percent
     confounds["global_signal"] = 1000 + 10 * signal.mean(axis=1)
-    return SimulatedRun(states, signal, _expand(confounds))
+    return SimulatedRun(states, shown, signal, _expand(confounds))
 
 
 def _visit_states(mean_frames: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     n_states = len(mean_frames)
     visits = np.cumsum(generator.integers(1, n_states, N_FRAMES)) + generator.integers(n_states)
     visits %= n_states
-    extra = generator.negative_binomial(3, 3 / (3 + mean_frames[visits] - _SHORTEST_VISIT))
+    extra = generator.poisson(mean_frames[visits] - _SHORTEST_VISIT)
     return np.repeat(visits, _SHORTEST_VISIT + extra)[:N_FRAMES]
 
 

@@ -13,7 +13,7 @@ from hmmfmri import __version__
 from hmmfmri.files import atomic, write_text
 from hmmfmri.simulate import design
 from hmmfmri.simulate.anatomy import REGIONS, Anatomy, draw_anatomy
-from hmmfmri.simulate.bold import RESPONSE_LAG, STATE_MAPS, SimulatedRun, simulate_run
+from hmmfmri.simulate.bold import STATE_MAPS, SimulatedRun, simulate_run
 from hmmfmri.simulate.design import ATLAS_FILE, N_FRAMES, SPACE, STATES, TR, TRUTH_FILE
 
 
@@ -55,7 +55,7 @@ def simulate_demo(folder: Path, seed: int = 0, n_subjects: int = design.N_SUBJEC
         run = simulate_run(design.VISIT_SECONDS * ratios, generator)
         stem = folder / subject / "func" / f"{subject}_task-demo"
         _write_run(stem, run, anatomy.coarser(4), generator)
-        paths[subject] = np.pad(run.states, (RESPONSE_LAG, 0), mode="edge")[:N_FRAMES].tolist()
+        paths[subject] = run.shown.tolist()
 
     planted = {"state": design.PLANTED_STATE, "metric": "dwell_time", "ratio": design.PLANTED_RATIO}
     truth = {"states": list(STATES), "maps": STATE_MAPS.tolist(), "planted": planted}

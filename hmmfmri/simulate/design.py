@@ -5,7 +5,7 @@ ATLAS_FILE = f"tpl-{SPACE}_atlas-Demo_dseg.nii.gz"
 TRUTH_FILE = "truth.json"
 
 N_SUBJECTS = 20
-N_FRAMES = 300
+N_FRAMES = 400
 TR = 2.0
 
 # The centre of each region in the right hemisphere, in MNI millimetres; the left mirrors it.
@@ -14,18 +14,26 @@ NETWORKS = {
     "Somatomotor": {"Dorsal": (26, -24, 62), "Ventral": (54, -14, 20)},
     "DorsalAttention": {"Parietal": (28, -58, 54), "Frontal": (28, 0, 56)},
     "Salience": {"Insula": (40, 14, 0), "Cingulate": (8, 18, 38)},
-    "Control": {"Frontal": (42, 36, 22), "Parietal": (52, -46, 42)},
+    "Frontoparietal": {"Frontal": (42, 36, 22), "Parietal": (52, -46, 42)},
     "Default": {"Prefrontal": (8, 54, 6), "Precuneus": (8, -54, 30)},
 }
 
-# Each state's activity in the networks above. Rows sum to zero: no state is the global signal.
+# Each state's mean activity in the networks above. Rows sum to zero: none is the global signal.
 STATES = {
-    "default": (0.0, 0.0, -1.0, -0.6, 0.3, 1.3),
-    "visual": (1.3, -0.5, 0.7, -0.5, -0.5, -0.5),
-    "motor": (-0.4, 1.3, 0.0, 0.4, -1.0, -0.3),
-    "control": (-0.9, -0.8, 0.3, 0.7, 1.2, -0.5),
+    "default": (0.5, -0.7, -0.7, -0.7, 0.6, 1.0),
+    "executive": (-0.7, -0.7, 0.6, 0.5, 1.0, -0.7),
+    "visual": (1.0, 0.5, 0.6, -0.7, -0.7, -0.7),
+    "motor": (-0.7, 1.0, -0.7, 0.8, -0.7, 0.3),
+}
+# Its connectivity: networks of one sign fluctuate together, and against those of the other.
+COUPLINGS = {
+    "default": (1, 1, -1, -1, 0, 0),
+    "executive": (0, 0, 1, -1, 1, -1),
+    "visual": (1, -1, 0, 0, 1, -1),
+    "motor": (1, -1, -1, 1, 0, 0),
 }
 
-VISIT_SECONDS = 18.0
+# Short, as the denoising's high-pass filter flattens long visits.
+VISIT_SECONDS = 10.0
 PLANTED_STATE = "default"
 PLANTED_RATIO = 2.0  # patients' visits to that state last this much longer
