@@ -13,9 +13,9 @@ from hmmfmri.analysis.dual import Parameters
 from hmmfmri.archive import read_archive, write_archive
 from hmmfmri.errors import InputError
 from hmmfmri.signals.discretise import MISSING, discretise
-from hmmfmri.signals.prepare import standardise
+from hmmfmri.signals.prepare import standardise, usable_regions
 from hmmfmri.signals.reduce import Projection
-from hmmfmri.signals.regions import check_same_atlas, take_regions
+from hmmfmri.signals.regions import check_enough_regions, check_same_atlas, take_regions
 from hmmfmri.signals.resample import resample
 
 if TYPE_CHECKING:
@@ -59,6 +59,11 @@ class PreparedModel:
         return len(self.state_names or self.estimator.transmat_)
 
     @property
+    def n_channels(self) -> int:
+        """The number of components or regions that the estimator sees."""
+        return self.projection.basis.shape[1] if self.projection else len(self.regions)
+
+    @property
     def learnt_states(self) -> np.ndarray:
         """The number of each of the estimator's states. A label without frames is not learnt."""
         if self.state_names is None:
@@ -67,20 +72,20 @@ class PreparedModel:
 
     def prepare(self, run: Any, tr: float | None = None) -> np.ndarray:
         """One run with the model's regions, frame rate and scale."""
-        values = np.asarray(run, dtype=np.float32)
+        shape = np.shape(run)
         widths = {len(self.atlas_regions): self.atlas_regions, len(self.regions): self.regions}
         if hasattr(run, "columns"):
             names = [str(name) for name in run.columns]
             if sorted(names) != sorted(self.regions):
                 check_same_atlas(names, self.atlas_regions)
-        elif values.ndim == 2 and values.shape[1] in widths:
-            names = widths[values.shape[1]]
+        elif len(shape) == 2 and shape[1] in widths:
+            names = widths[shape[1]]
         else:
             raise InputError(
-                f"a run must be frames x {len(self.atlas_regions)} regions, "
-                f"but has shape {values.shape}"
+                f"a run must be frames x {len(self.atlas_regions)} regions, but has shape {shape}"
             )
-        values = take_regions(values, names, self.regions)
+        values = take_regions(np.asarray(run, dtype=np.float32), names, self.regions)
+        check_enough_regions(int(usable_regions(values).sum()), len(self.regions))
         return standardise(resample(values, tr or self.tr, self.tr), self.standardise)
 
     def reduce(self, run: np.ndarray) -> np.ndarray:

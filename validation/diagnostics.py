@@ -56,8 +56,9 @@ def _choice_of_k(model: str, kind: str) -> Figure:
 
 
 def figures() -> Iterator[Figure]:
-    for model in ("cpd", "gaussian"):
+    for model in ("cpd", "gaussian", "ica"):
         for kind in EXPECTED:
             yield _warnings(model, kind)
+    for model in ("cpd", "gaussian"):
         yield _choice_of_k(model, "sound")
         yield _choice_of_k(model, "blurred")

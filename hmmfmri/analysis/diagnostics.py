@@ -8,7 +8,7 @@ import numpy as np
 MIN_SEED_AGREEMENT = 0.8
 MIN_SPLIT_HALF_AGREEMENT = 0.6
 MIN_OCCUPANCY = 0.01
-MIN_FRAMES_PER_PARAMETER = 2.0
+MIN_VALUES_PER_PARAMETER = 20  # a frame gives one value for each channel
 MAX_MOTION_CORRELATION = 0.3
 MAX_SHARE_BETWEEN_SUBJECTS = 0.25  # of a state's occupancy, explained by mean FD or by site
 MAX_GLOBAL_CORRELATION = 0.4
@@ -108,11 +108,11 @@ def empty_states(occupancy: np.ndarray) -> Check:
     )
 
 
-def frames_per_parameter(value: float) -> Check:
+def frames_per_parameter(frames: float, values: float) -> Check:
     return _check(
         "frames_per_parameter",
-        value >= MIN_FRAMES_PER_PARAMETER,
-        f"There are {value:.1f} kept frames for each parameter",
+        values >= MIN_VALUES_PER_PARAMETER,
+        f"There are {frames:.1f} kept frames ({values:.0f} values) for each parameter",
         "The model can fit noise; try fewer states, components or bins",
     )
 

@@ -30,6 +30,12 @@ def check_same_atlas(names: Sequence[str], atlas: Sequence[str]) -> None:
         )
 
 
+def check_enough_regions(found: int, size: int) -> None:
+    """Refuse a run that lacks most of the regions: its states would be guesses."""
+    if 2 * found < size:
+        raise InputError(f"only {found} of {size} regions have a signal that varies")
+
+
 def take_regions(run: np.ndarray, names: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
     """The columns of `run`, which are called `names`, in the order of `wanted`; NaN if absent."""
     places = {name: place for place, name in enumerate(names)}

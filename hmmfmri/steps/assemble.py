@@ -13,7 +13,7 @@ from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.signals.prepare import kept_frames, standardise, usable_regions
-from hmmfmri.signals.regions import take_regions
+from hmmfmri.signals.regions import check_enough_regions, take_regions
 from hmmfmri.signals.resample import resample, same_rate
 from hmmfmri.steps.cohort import float_rows, write_arrays
 from hmmfmri.steps.trained import read_model
@@ -60,9 +60,10 @@ def _survey(layout: Layout, run: Run) -> _Entry:
 def _leave_out_sparse(entries: list[_Entry], wanted: np.ndarray, size: int) -> None:
     """Leave out runs that lack most of the `size` regions, before they cost others those."""
     for entry in _included(entries):
-        found = int((entry.usable & wanted).sum())
-        if found == 0 or 2 * found < size:
-            entry.reason = f"only {found} of {size} regions have a signal that varies"
+        try:
+            check_enough_regions(int((entry.usable & wanted).sum()), size)
+        except InputError as error:
+            entry.reason = str(error)
 
 
 def _bring_to_rate(entries: list[_Entry], tr: float, min_frames: int) -> None:
@@ -96,7 +97,9 @@ def _decide(settings: Settings, names: list[str], entries: list[_Entry]) -> tupl
     _leave_out_sparse(entries, common, int(common.sum()) or len(names))
     tr = settings.target_tr or max((entry.tr for entry in _included(entries)), default=np.nan)
     _bring_to_rate(entries, tr, settings.min_frames)
-    return np.array(names)[_share_usable(entries, len(names)) >= 0.9].tolist(), tr
+    modelled = _share_usable(entries, len(names)) >= 0.9
+    _leave_out_sparse(entries, modelled, int(modelled.sum()))
+    return np.array(names)[modelled].tolist(), tr
 
 
 def _notes(entries: list[_Entry], names: list[str], regions: list[str], tr: float) -> list[str]:

@@ -159,8 +159,7 @@ def _refits(model: PreparedModel, sample: _Sample, seed: int) -> dict[str, Any]:
 def surrogate_metrics(model: PreparedModel, cohort: Cohort, seed: int) -> np.ndarray:
     """Surrogates x units x measures, from surrogates that are decoded as the runs are."""
     projected = model.projection is not None
-    width = model.projection.basis.shape[1] if model.projection else len(cohort.regions)
-    n_surrogates = 20 if len(cohort.kept) * width <= LARGE_COHORT else 10
+    n_surrogates = 20 if len(cohort.kept) * model.n_channels <= LARGE_COHORT else 10
     counts = []
     for number, (run, kept) in enumerate(
         zip(cohort.series, cohort.split(cohort.kept), strict=True)
@@ -187,12 +186,13 @@ def diagnose(settings: Settings, manifest: Manifest, fit: Fit) -> None:
         labels = frame_labels(settings, manifest, cohort) if model.state_names else None
         values = _refits(model, _sample(cohort, labels, settings.seed), settings.seed)
         values["frames_per_parameter"] = cohort.kept.sum() / model.n_parameters_
+        values["values_per_parameter"] = values["frames_per_parameter"] * model.n_channels
     surrogates = surrogate_metrics(model, cohort, settings.seed)
     write_arrays(layout.fit_work(fit) / "surrogate_metrics.npz", {"values": surrogates})
     values |= {
         "converged": getattr(model, "converged_", True),
         "n_iter": getattr(model, "n_iter_", None),
-        "n_components": model.projection and model.projection.basis.shape[1],
+        "n_components": model.projection and model.n_channels,
         "variance_kept": model.projection and model.projection.variance_kept,
         "n_surrogates": len(surrogates),
     }

@@ -21,7 +21,8 @@ Values = dict[str, Any]
 
 # What only refits can tell. `apply` repeats it from the training run's diagnostics.
 _OF_THE_MODEL = (
-    *("seed_agreement", "seed_agreement_by_state", "halves", "frames_per_parameter"),
+    *("seed_agreement", "seed_agreement_by_state", "halves"),
+    *("frames_per_parameter", "values_per_parameter"),
     *("split_half_agreement", "split_half_agreement_by_state"),
     *("held_out_log_likelihood", "held_out_log_likelihood_error", "baseline_log_likelihood"),
     *("baseline_gain", "baseline_gain_error", "surrogate_gain", "surrogate_gain_error"),
@@ -54,7 +55,9 @@ def _fit_checks(values: Values, fit: Fit, lags: int) -> Iterator[Check]:
     if "halves_fault" in values:
         yield diagnostics.no_halves(values["halves_fault"])
     if values["frames_per_parameter"] is not None:
-        yield diagnostics.frames_per_parameter(values["frames_per_parameter"])
+        yield diagnostics.frames_per_parameter(
+            values["frames_per_parameter"], values["values_per_parameter"]
+        )
     if values["baseline_gain"] is not None:
         order = 1 if fit.model == "gaussian" else max(lags, 1)
         baseline = "a Markov chain for each region" if fit.model == "cpd" else f"one VAR({order})"

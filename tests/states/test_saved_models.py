@@ -102,6 +102,20 @@ def test_apply_matches_regions_by_name_and_refuses_others(trained, tmp_path):
         apply(trained.results(), tmp_path / "reversed", tmp_path / "out", "--standardise", "none")
 
 
+def test_a_loaded_model_refuses_runs_that_it_cannot_decode(trained):
+    model, table = (
+        hmmfmri.load(trained.results() / "model.npz"),
+        source_table(trained.settings.input, 3),
+    )
+    for run, message in [
+        (table.to_numpy().T, "frames x 16 regions"),
+        (table.iloc[:, :9], "model's atlas"),
+        (table * 0, "only 0 of 16 regions"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            model.predict([run])
+
+
 def test_apply_names_the_models_under_an_output_folder(trained, tmp_path):
     with pytest.raises(InputError, match="model-cpd_k-3 or "):
         apply(trained.layout.root, trained.settings.input, tmp_path)
