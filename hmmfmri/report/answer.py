@@ -20,12 +20,12 @@ from hmmfmri.report.wording import (
     p_value,
 )
 
-_MOST_FINDINGS = 3
+LEADING_FINDINGS = 3
 _FAULTS = {
     "accuracy": "held-out accuracy is near chance",
     "convergence": "the fit did not converge",
     "empty_states": "some states are nearly empty",
-    "frames_per_parameter": "there are few frames for a model of this size",
+    "frames_per_parameter": "there are few data for a model of this size",
     "global_signal": "states follow the global signal",
     "motion": "states follow head motion",
     "no_states_baseline": "a model without states fits as well",
@@ -116,7 +116,7 @@ def _placement(results: Results) -> str:
 
 
 def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
-    """Which effects survive the study-wide correction: the verdict, then the strongest ones."""
+    """Which effects survive the study-wide correction: the verdict, then each, strongest first."""
     total = sum(len(result.tests) for result in results.fits)
     if not total:
         if results.design["contrasts"]:
@@ -142,10 +142,9 @@ def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
         f"{counted(len(found), 'effect')} survive{'s' * one} the correction for all "
         f"{counted(total, 'test')}. {kind} static connectivity and autocorrelation would give."
         + " The strongest:"
-        * (len(found) > _MOST_FINDINGS)
+        * (len(found) > LEADING_FINDINGS)
     )
-    strongest = found[:_MOST_FINDINGS]
-    return [verdict, *(_finding(row, fit, names[fit.fit], results) for row, fit in strongest)]
+    return [verdict, *(_finding(row, fit, names[fit.fit], results) for row, fit in found)]
 
 
 def _trust(result: FitResults, results: Results) -> Iterator[str]:

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from hmmfmri.report.colours import Scale
 
-_PIXELS_PER_MM = 1.5
+_PIXELS_PER_MM = 2  # about 300 dpi at a figure's full width
 _SHADES = np.linspace(0.58, 1, 7)  # times 32 colours, and white, they fit in one PNG palette
 _MNI_HEIGHTS = (-18, 0, 16, 34, 54)  # mm; the second cuts the subcortical nuclei
 _MNI_BOX = np.array([[-78.0, -112, -72], [78, 78, 86]])
@@ -47,7 +47,7 @@ def _shade(light: np.ndarray) -> np.ndarray:
 
 def _plane(box: np.ndarray, height: float) -> np.ndarray:
     """The millimetre coordinates of an axial slice's pixels, front up and left on the left."""
-    step = np.ptp(box[:, :2], axis=0).max() / 190
+    step = np.ptp(box[:, :2], axis=0).max() / 250
     (left, back, _), (right, front, _) = box
     x, y = np.meshgrid(np.arange(left, right, step), np.arange(front, back, -step))
     return np.stack([x, y, np.full_like(x, height)], axis=-1)

@@ -227,6 +227,7 @@ class GroupPage:
             results=results,
             who=list(answer.who(results)),
             findings=answer.findings(results, self.names),
+            leading=answer.LEADING_FINDINGS,
             trust=answer.trust(results),
             notes=[*self.manifest.notes, *self.frames.notes, *results.design["notes"]],
             run_notes=self._run_notes(),

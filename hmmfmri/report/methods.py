@@ -56,6 +56,8 @@ def _data(results: Results, manifest: Manifest, tr: float) -> Iterator[str]:
     if len(results.left_out):
         yield f"Quality control excluded a further {counted(len(results.left_out), 'run')}."
     atlas = f" of the {manifest.atlas_name} atlas" if manifest.atlas_name else ""
+    if (file := manifest.atlas_file or manifest.atlas_path) and "atlas-" not in file.name:
+        atlas = f" of the atlas {file.name}"  # Its name would be this, run together.
     atlas += " (Schaefer et al., 2018)" * ("schaefer" in atlas.lower())
     regions, used = counted(len(manifest.regions), "region"), results.fits[0].maps.shape[1]
     images = any(run.is_image for run in manifest.runs)

@@ -50,4 +50,5 @@ def summary(settings: Settings, fits: Sequence[Fit]) -> list[str]:
     results = Results(settings, fits)
     names = {result.fit: result.labels for result in results.fits}
     trust = [f"{title}. {sentences}" for title, sentences in answer.trust(results)]
-    return [*answer.who(results), *answer.findings(results, names), *trust]
+    findings = answer.findings(results, names)[: 1 + answer.LEADING_FINDINGS]
+    return [*answer.who(results), *findings, *trust]

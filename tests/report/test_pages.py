@@ -67,6 +67,12 @@ def test_the_answer_rests_on_the_study_wide_correction(case):
     assert "p = 0.0504" in verdict
 
 
+def test_the_page_words_every_surviving_effect_and_the_terminal_the_first_three(case):
+    change_tests(case, p_study=0.01)
+    assert sum("corrected p" in line for line in summary(case.settings, case.fits)) == 3
+    assert write_pages(case)[0].count("corrected p = 0.010") == 23
+
+
 @pytest.mark.parametrize(
     ("contrast", "expected"),
     [
