@@ -14,7 +14,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # Hidden, so that a kill leaves nothing that passes for a result. The suffixes stay because
-    # numpy, nibabel and matplotlib choose the format from them.
+    # numpy and nibabel choose the format from them.
     scratch = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])}")
     for observer in observers:
         observer(scratch, path)
