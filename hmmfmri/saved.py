@@ -168,13 +168,14 @@ def _restore_prepared(estimator: Any, description: dict, arrays: dict) -> Prepar
         raise ValueError("its preparation is not finite")
     if not (model.tr > 0 and set(model.regions) <= set(model.atlas_regions)):
         raise ValueError("its TR or its regions make no sense")
-    shapes = {}
+    shapes: dict[str, tuple[int, ...]] = {}
     if model.name == "supervised":
         model.bin_edges = arrays["bin_edges"]
         shapes["bin_edges"] = (size, model.bin_edges.shape[-1])
     elif model.name != "cpd":
         parts = _starting_with("projection_", arrays)
-        model.projection = Projection(**parts | {"variance_kept": float(parts["variance_kept"])})
+        parts["variance_kept"] = float(parts["variance_kept"])
+        model.projection = Projection(**parts)
         shapes["projection_mean"] = (size,)
         shapes["projection_basis"] = (size, model.projection.basis.shape[-1])
         shapes["projection_precision"] = (size, size)

@@ -76,4 +76,4 @@ def reliability(
         halves[1].append(count(path, mask & ~early, k))
     first, second = (measure(pool(half, units), 1.0) for half in halves)
     table = measure_names(k).assign(r=correlate(first, second))
-    return table.groupby("metric", sort=False)["r"].median().to_dict()
+    return {str(name): rows["r"].dropna().median() for name, rows in table.groupby("metric")}

@@ -36,7 +36,7 @@ def name_states(table: pd.DataFrame, names: list[str] | None) -> pd.DataFrame:
     for column in ("state", "to_state"):
         if names and column in table:
             named = table[column].map(dict(enumerate(names, 1)))
-            table.insert(table.columns.get_loc(column) + 1, f"{column}_name", named)
+            table.insert(list(table).index(column) + 1, f"{column}_name", named)
     return table
 
 

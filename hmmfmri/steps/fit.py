@@ -51,7 +51,7 @@ def fits(settings: Settings, manifest: Manifest) -> list[Fit]:
 def _estimator(settings: Settings, fit: Fit, seed: int) -> Any:
     if fit.model == "supervised":
         return hmmfmri.SupervisedHMM()
-    name, options = {
+    choices: dict[str, tuple[str, dict[str, Any]]] = {
         "cpd": ("CoupledCPDHMM", {"n_bins": settings.bins}),
         "gaussian": (
             "GaussianHMM",
@@ -59,7 +59,8 @@ def _estimator(settings: Settings, fit: Fit, seed: int) -> Any:
         ),
         "ica": ("ICAHMM", {"lags": settings.lags}),
         "segment": ("SegmentHMM", {"lags": settings.lags, "duration": settings.duration}),
-    }[fit.model]
+    }
+    name, options = choices[fit.model]
     build = getattr(hmmfmri, name)
     return build(n_states=fit.k, n_restarts=settings.restarts, random_state=seed, **options)
 

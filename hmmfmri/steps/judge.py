@@ -105,8 +105,8 @@ class _Findings:
         by_frame = associations.follow_signal(
             self.posteriors, self.kept, self.cohort.split(self.cohort.fd)
         )[0]
-        mean_fd = self.listed[column] if self.listed is not None and column else runs["mean_fd"]
-        mean_fd = mean_fd.astype(float).groupby(runs["participant_id"]).mean().to_numpy()
+        by_run = self.listed[column] if self.listed is not None and column else runs["mean_fd"]
+        mean_fd = by_run.astype(float).groupby(runs["participant_id"]).mean().to_numpy()
         occupancy = self._occupancy(runs["participant_id"]).to_numpy()
         by_subject = associations.correlate(occupancy, mean_fd[:, None])
         self.values |= {"motion_correlation": by_frame, "mean_fd_correlation": by_subject}
