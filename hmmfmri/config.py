@@ -1,6 +1,7 @@
 """The one definition of every setting. The command line, the YAML and the schema follow it."""
 
 import difflib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
@@ -21,8 +22,18 @@ from hmmfmri.limits import MAX_BINS, MAX_FRAMES, MAX_REGIONS, MAX_STATES
 
 ModelName = Literal["cpd", "ica", "gaussian", "segment", "supervised"]
 Positive = Annotated[float, Field(gt=0)]
-# Links are not followed: in a DataLad dataset only the link's name carries the entities.
-Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def _locate(path: Path | str) -> Path:
+    """One spelling of a path, whichever folder the command starts in.
+
+    A final link is not followed: in a DataLad dataset only its name carries the entities.
+    """
+    path = Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib raises on an unknown ~name
+    return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+
+
+Location = Annotated[Path, AfterValidator(_locate)]
 
 
 @dataclass(frozen=True)
@@ -305,7 +316,7 @@ class Settings(BaseModel):
     def _locate_atlas(cls, atlas: str | None) -> str | None:
         """Jobs run in another folder, so a file needs its full path. A name stays a name."""
         if atlas and ("/" in atlas or "." in atlas):
-            return str(Path(atlas).expanduser().absolute())
+            return str(_locate(atlas))
         return atlas
 
     @model_validator(mode="after")

@@ -163,8 +163,8 @@ def _failure(code: int, text: str, workdir: Path, pointer: str) -> Exception:
     lines = text.strip().splitlines() or [f"It ended with code {code}."]
     if code == _USAGE_ERROR:
         return InputError(f"Snakemake refused the profile or the arguments after --. {lines[-1]}")
-    failed = re.search(r"Error in rule .*?log: (logs/[^\n]+?\.log)", text, re.DOTALL)
-    if failed and (job_log := workdir / failed[1]).exists():
+    failed = re.findall(r"Error in rule .*?log: (logs/[^\n]+?\.log)", text, re.DOTALL)
+    if failed and (job_log := workdir / failed[-1]).exists():
         lines = job_log.read_text(encoding="utf-8", errors="replace").splitlines()
         cause = lines[-1] if lines else "it was killed, perhaps for lack of memory or time."
         return ChildProcessError(f"a job stopped: {cause}\nIts log is {job_log}{pointer}")

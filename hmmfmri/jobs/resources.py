@@ -74,11 +74,10 @@ def for_batch(command: Command, keys: list[str]) -> dict[str, Callable[..., int]
 
 def for_cohort(command: Command, kind: str) -> dict[str, Callable[..., int]]:
     """`kind` is heavy for jobs that fit models, and light for the other group jobs."""
+    folder = Layout(command.settings.output).cohort
+    return _resources(kind, lambda wildcards: _megabytes(folder.glob("[!.]*")))
+
+
+def for_assembly(command: Command) -> dict[str, Callable[..., int]]:
     layout = Layout(command.settings.output)
-
-    def size(wildcards: Any) -> float:
-        # The assembled cohort is a few files; before it exists, the cleaned runs are as large.
-        assembled = _megabytes(layout.cohort.glob("[!.]*"))
-        return assembled or _megabytes(map(layout.cleaned, command.runs))
-
-    return _resources(kind, size)
+    return _resources("light", lambda wildcards: _megabytes(map(layout.cleaned, command.runs)))

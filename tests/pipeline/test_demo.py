@@ -20,7 +20,7 @@ def test_the_states_and_the_planted_difference_are_recovered(demo_output, fit):
     accuracy, test = demo_recovery(demo_output, fit)
     assert accuracy > 0.8
     assert test["p_study"] < 0.05
-    assert 1.4 < test["effect"] < 2.6
+    assert 1.2 < test["effect"] < 2.4  # 2 is planted, and denoising damps it
 
 
 def test_the_output_is_a_valid_bids_derivative(demo_output):

@@ -35,6 +35,11 @@ def test_an_atlas_file_gets_its_full_path_and_a_name_stays():
     assert settings("--atlas", "Schaefer400").atlas == "Schaefer400"
 
 
+def test_a_path_has_one_spelling(tmp_path):
+    spellings = [tmp_path / "a/../in", f"{tmp_path}/in/", tmp_path / "in/sub-01/.."]
+    assert {Settings(input=path, output="out").input for path in spellings} == {tmp_path / "in"}
+
+
 def test_options_override_a_config_file_whose_values_stay_as_typed(tmp_path):
     config = tmp_path / "settings.yaml"
     config.write_text(

@@ -11,7 +11,7 @@ rule assemble:
     params:
         command.params("assemble"),
     resources:
-        **resources.for_cohort(command, "light"),
+        **resources.for_assembly(command),
     shell:
         STEP + "assemble.assemble"
 
