@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 from hmmfmri import CoupledCPDHMM
 from hmmfmri.analysis.design import plan_contrasts
+from hmmfmri.analysis.features import Scans, within_state_connectivity
 from hmmfmri.analysis.inference import Measured, run_tests
 from hmmfmri.analysis.metrics import count, measure
 from hmmfmri.analysis.surrogates import Surrogates
@@ -33,6 +34,7 @@ class Pool(NamedTuple):
     table: pd.DataFrame
     values: np.ndarray
     surrogates: np.ndarray
+    connectivity: np.ndarray
     accuracy: float
 
 
@@ -80,6 +82,8 @@ def simulate_pool(
         return measure([count(path, mask, K) for path, mask in zip(paths, kept, strict=True)], TR)
 
     paths = model.predict(runs)
+    scans = Scans(runs, model.predict_proba(runs), paths)
+    connectivity = within_state_connectivity(scans, np.arange(len(runs))[:, None])
     sources = [Surrogates(run) for run in runs] if surrogates else []
     copies = [
         metrics(model.predict([source.draw(generator) for source in sources]))
@@ -89,7 +93,7 @@ def simulate_pool(
     table = pd.DataFrame({"group": labels(np.arange(len(runs)) % 2), "mean_fd": fds})
     table = table.assign(n_frames=N_FRAMES, n_frames_kept=np.sum(kept, axis=1))
     accuracy = confusion.max(axis=0).sum() / confusion.sum()
-    return Pool(table, metrics(paths), np.array(copies), accuracy)
+    return Pool(table, metrics(paths), np.array(copies), connectivity, accuracy)
 
 
 def drawn_tests(pool: Pool, size: int, cohorts: int, seed: int) -> pd.DataFrame:
@@ -100,7 +104,8 @@ def drawn_tests(pool: Pool, size: int, cohorts: int, seed: int) -> pd.DataFrame:
         pairs = [generator.choice(len(pool.table) // 2, size, replace=False) for _ in range(2)]
         rows = np.concatenate([2 * pairs[0], 2 * pairs[1] + 1])
         study = study_of(pool.table.iloc[rows].reset_index(drop=True), **GROUPS)
-        model = Measured(K, pool.values[rows], [copy[rows] for copy in pool.surrogates])
+        copies = [copy[rows] for copy in pool.surrogates]
+        model = Measured(K, pool.values[rows], copies, pool.connectivity[rows])
         contrasts = plan_contrasts(study).contrasts
         (table,) = run_tests(contrasts, [model], 499, generator.integers(2**31))
         outcomes.append((table["p_study"].min() <= 0.05, table["dynamic"].any()))

@@ -1,6 +1,7 @@
 """The group test through denoising and decoding: censoring, static connectivity, and power."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import pandas as pd
 
@@ -29,22 +30,22 @@ def _censoring() -> Iterator[Figure]:
 
 
 def _outcomes(patients: Group, separation: float) -> tuple[pd.Series, float]:
-    pools = [simulate_pool(Group(), patients, separation, 400, seed, 20) for seed in range(4)]
-    outcomes = pd.concat(drawn_tests(pool, SIZE, 50, 0) for pool in pools).mean()
+    pools = [simulate_pool(Group(), patients, separation, 200, seed, 10) for seed in range(8)]
+    outcomes = pd.concat(drawn_tests(pool, SIZE, 25, 0) for pool in pools).mean()
     return outcomes, sum(pool.accuracy for pool in pools) / len(pools)
 
 
 def _static() -> Iterator[Figure]:
-    for name, separation in ({"no": 0.0} | STATES).items():
-        found, dynamic = _outcomes(Group(coupling=0.7), separation)[0]
+    for (name, separation), coupling in product(({"no": 0.0} | STATES).items(), (0.7, 1.3)):
+        found, dynamic = _outcomes(Group(coupling=coupling), separation)[0]
         value = f"{dynamic:.3f} (some effect found in {found:.3f})"
-        label = f"called dynamic: only static connectivity differs, {name} states"
+        label = f"called dynamic: only a static signal of SD {coupling} differs, {name} states"
         yield Figure(label, value, "at most 0.07", dynamic <= 0.07)
 
 
 def _power() -> Iterator[Figure]:
     for name, separation in STATES.items():
-        for ratio in (1.25, 1.5, 2):
+        for ratio in (1.5, 2):
             (found, dynamic), accuracy = _outcomes(Group(dwell_ratio=ratio), separation)
             label = f"power: dwell time x {ratio}, {name} states ({accuracy:.0%} decoded right)"
             yield Figure(label, f"{found:.2f} (called dynamic in {dynamic:.2f})")

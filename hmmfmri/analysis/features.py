@@ -1,4 +1,4 @@
-"""What a classifier sees of each subject. `subjects` holds, for each, the numbers of their runs."""
+"""Each subject's state parameters and connectivity. `subjects` holds the numbers of their runs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -59,6 +59,17 @@ class StateFeatures(NamedTuple):
             parts = fitted.means, fitted.correlations[:, upper[0], upper[1]], fitted.transitions
             parameters.append(np.concatenate(parts, axis=None))
         return [on_test_scale(measure(counts, tr), k), np.array(parameters)]
+
+
+def within_state_connectivity(scans: Scans, subjects: Arrays) -> np.ndarray:
+    """Subjects x pairs of components: their covariance about each state's mean, over all states.
+
+    The states weigh the same in everyone, so it does not follow how long a subject spends in them.
+    """
+    projection, group = StateFeatures.fit(scans)
+    upper = np.triu_indices(group.means.shape[1])
+    own = (dual.subject_parameters(*scans.take(r).reduced(projection), group) for r in subjects)
+    return np.array([parameters.covariances.mean(axis=0)[upper] for parameters in own])
 
 
 def static_kernel(series: Arrays, subjects: Arrays, training: np.ndarray) -> np.ndarray:

@@ -13,21 +13,24 @@ from hmmfmri.analysis.metrics import DURATIONS, MEASURE, long_table, measure_nam
 from hmmfmri.analysis.regression import Estimates, estimate
 
 ALPHA = 0.05
+# Surrogates are not exact, so in a very large effect even a sliver of excess is significant.
+_SURROGATE_SHARE = 0.9
 _CONTRAST = ["contrast", "session", "task"]
 _EFFECT = ["n", "scale", "effect", "ci_low", "ci_high"]
 _TEST_COLUMNS = [
     *(*_CONTRAST, *MEASURE, *_EFFECT, "cohens_d", "t", "t_surrogate"),
-    *("p", "p_fwe", "p_study", "q_fdr", "p_dynamic", "dynamic"),
+    *("p", "p_fwe", "p_study", "q_fdr", "p_dynamic", "t_static", "dynamic"),
 ]
 _SITE_COLUMNS = [*_CONTRAST, "site", *MEASURE, *_EFFECT, "t"]
 
 
 class Measured(NamedTuple):
-    """One model's metrics (units x measures), and those of its surrogates (one such a copy)."""
+    """One model's metrics, those of each surrogate, and within-state connectivity, by unit."""
 
     k: int
     values: np.ndarray
     surrogates: Sequence[np.ndarray] | np.ndarray = ()
+    connectivity: np.ndarray | None = None
 
 
 class _Family(NamedTuple):
@@ -88,6 +91,44 @@ def _effects(
     return table[table["n"] > 0].reset_index(drop=True)
 
 
+def _t_static(contrasts: Sequence[Contrast], model: Measured) -> np.ndarray:
+    """Contrasts x 1: the largest |t| on the connectivity within states.
+
+    Where states are real, other static connectivity makes them easier or harder to decode, which
+    surrogates cannot mimic. To cause an effect, though, it must differ by more than the effect.
+    """
+    if model.connectivity is None:
+        return np.zeros((len(contrasts), 1))
+    t = [estimate(c.design, c.response(model.connectivity)).t for c in contrasts]
+    return np.nan_to_num(np.abs(t)).max(axis=1, keepdims=True)
+
+
+def _t_surrogate(contrasts: Sequence[Contrast], model: Measured) -> np.ndarray:
+    """Contrasts x measures: the mean t on the surrogates."""
+    copies = (on_test_scale(copy, model.k) for copy in model.surrogates)
+    t = [np.array([estimate(c.design, c.response(copy)).t for c in contrasts]) for copy in copies]
+    return _mean(t, (len(contrasts), model.values.shape[1]))
+
+
+def _p_dynamic(
+    contrasts: Sequence[Contrast], models: Sequence[Measured], effects: list[_Family], flips: Flips
+) -> list[np.ndarray]:
+    """Study-wide p of each effect, in its own direction, on metrics less their surrogates' mean."""
+    excesses = []
+    for k, values, surrogates, _ in models:
+        expected = _mean([on_test_scale(copy, k) for copy in surrogates], values.shape)
+        excesses.append(_family(contrasts, on_test_scale(values, k) - expected, flips))
+    return [
+        np.where(excess.estimates.t * effect.estimates.t <= 0, 1, p)
+        for excess, effect, p in zip(excesses, effects, _p_study(excesses), strict=True)
+    ]
+
+
+def _p_study(families: list[_Family]) -> list[np.ndarray]:
+    maxima = np.max([family.maxima for family in families], axis=0)
+    return [family_p(family.evidence, maxima) for family in families]
+
+
 def run_tests(
     contrasts: Sequence[Contrast], models: Sequence[Measured], draws: int, seed: int
 ) -> list[pd.DataFrame]:
@@ -95,43 +136,31 @@ def run_tests(
     if not contrasts:
         return [pd.DataFrame(columns=_TEST_COLUMNS) for _ in models]
     flips = Flips(1 + max(contrast.design.subjects.max() for contrast in contrasts), draws, seed)
-    values = [on_test_scale(model.values, model.k) for model in models]
-    families = [_family(contrasts, own, flips) for own in values]
-    maxima = np.max([family.maxima for family in families], axis=0)
-    p_study = [family_p(family.evidence, maxima) for family in families]
-
-    # What a subject's spectrum and static connectivity predict is taken from their metrics, and
-    # the same tests are run on what is left. That matters only if some effect survives.
-    survivors = any((p < ALPHA).any() for p in p_study)
-    t_surrogate, excesses = [], []
-    for model, own, family in zip(models, values, families, strict=True):
-        copies = [on_test_scale(copy, model.k) for copy in model.surrogates]
-        t = [[estimate(c.design, c.response(copy)).t for c in contrasts] for copy in copies]
-        t_surrogate.append(_mean([np.array(each) for each in t], family.p.shape))
-        if survivors:
-            excesses.append(_family(contrasts, own - _mean(copies, own.shape), flips))
+    families = [_family(contrasts, on_test_scale(model.values, model.k), flips) for model in models]
+    p_study = _p_study(families)
+    # A second bootstrap is needed only to judge effects that survive.
+    p_excess = p_study
+    if any((p < ALPHA).any() for p in p_study):
+        p_excess = _p_dynamic(contrasts, models, families, flips)
 
     keys = pd.DataFrame([contrast[:3] for contrast in contrasts], columns=_CONTRAST)
     tables = []
-    for index, (model, family) in enumerate(zip(models, families, strict=True)):
-        p_dynamic = np.full(family.p.shape, np.nan)
-        if survivors:
-            excess = excesses[index]
-            excess_maxima = np.max([other.maxima for other in excesses], axis=0)
-            opposed = excess.estimates.t * family.estimates.t <= 0
-            p_excess = np.where(opposed, 1, family_p(excess.evidence, excess_maxima))
-            p_dynamic = np.where(p_study[index] < ALPHA, p_excess, np.nan)
-        stronger = (family.estimates.t - t_surrogate[index]) * family.estimates.t > 0
+    for model, family, p, excess in zip(models, families, p_study, p_excess, strict=True):
+        t, t_surrogate = family.estimates.t, _t_surrogate(contrasts, model)
+        t_static = np.broadcast_to(_t_static(contrasts, model), t.shape)
+        p_dynamic = np.where(p < ALPHA, excess, np.nan)
+        beyond = (t_surrogate * t < _SURROGATE_SHARE * t**2) & (t_static < np.abs(t))
         table = _effects(
             keys,
             model.k,
             family.estimates,
-            t_surrogate=t_surrogate[index],
+            t_surrogate=t_surrogate,
             p=family.p,
             p_fwe=family_p(family.evidence, family.maxima),
-            p_study=p_study[index],
+            p_study=p,
             p_dynamic=p_dynamic,
-            dynamic=((p_dynamic < ALPHA) & stronger).astype(int),
+            t_static=t_static,
+            dynamic=((p_dynamic < ALPHA) & beyond).astype(int),
         )
         tables.append(table.assign(q_fdr=false_discovery_q(table["p"].to_numpy()))[_TEST_COLUMNS])
     return tables

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.analysis.design import Plan, plan_contrasts
-from hmmfmri.analysis.metrics import UNIT
+from hmmfmri.analysis.features import within_state_connectivity
+from hmmfmri.analysis.metrics import UNIT, find_units
 from hmmfmri.analysis.study import Study
 from hmmfmri.bids.derivatives import write_json, write_table
 from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.steps.cohort import Cohort, Decoded
-from hmmfmri.steps.subjects import Labelled, read_study, selected_study, unit_metrics
+from hmmfmri.steps.subjects import Labelled, decoded_scans, read_study, selected_study, unit_metrics
 
 
 def check_design(settings: Settings, manifest: Manifest) -> None:
@@ -35,9 +36,14 @@ def compare(settings: Settings, manifest: Manifest, fits: list[Fit]) -> None:
     study = read_study(settings, cohort.runs)
     plan = plan_contrasts(study)
     models = []
+    unit_of_run = find_units(cohort.runs)[1]
+    units = [np.flatnonzero(unit_of_run == unit) for unit in range(len(study.units))]
     for fit in fits:
-        with np.load(layout.fit_work(fit) / "surrogate_metrics.npz") as surrogates:
-            models.append(Measured(fit.k, unit_metrics(layout, cohort, fit), surrogates["values"]))
+        with np.load(layout.fit_work(fit) / "surrogate_metrics.npz") as saved:
+            surrogates = saved["values"]
+        scans = decoded_scans(layout, cohort, fit)
+        connectivity = within_state_connectivity(scans, units) if plan.contrasts else None
+        models.append(Measured(fit.k, unit_metrics(layout, cohort, fit), surrogates, connectivity))
     tables = run_tests(plan.contrasts, models, settings.draws, settings.seed)
     for fit, model, table in zip(fits, models, tables, strict=True):
         names = Decoded.open(layout, fit).state_names

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.analysis.classifier import fit_linear
-from hmmfmri.analysis.features import Scans, StateFeatures
+from hmmfmri.analysis.features import StateFeatures
 from hmmfmri.analysis.metrics import find_units, long_table
 from hmmfmri.analysis.reference import Classifier, Reference
 from hmmfmri.bids.derivatives import write_table
@@ -14,12 +14,7 @@ from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.steps.cohort import Cohort, Decoded
 from hmmfmri.steps.describe import name_states
-from hmmfmri.steps.subjects import Labelled, read_study, runs_of, unit_metrics
-
-
-def _scans(layout: Layout, cohort: Cohort, fit: Fit) -> Scans:
-    decoded = Decoded.open(layout, fit)
-    return Scans(cohort.series, cohort.split(decoded.posteriors), cohort.split(decoded.path))
+from hmmfmri.steps.subjects import Labelled, decoded_scans, read_study, runs_of, unit_metrics
 
 
 def reference(settings: Settings, manifest: Manifest, fit: Fit) -> None:
@@ -30,7 +25,7 @@ def reference(settings: Settings, manifest: Manifest, fit: Fit) -> None:
     classifier = None
     if settings.predict:
         ids, _, labels = Labelled.of(study)
-        scans = _scans(layout, cohort, fit)
+        scans = decoded_scans(layout, cohort, fit)
         features = StateFeatures.fit(scans)
         tables = features.of(scans, runs_of(cohort.runs, ids), cohort.tr)
         linear = fit_linear(tables, labels.patient, labels.inner_folds(settings.seed))
@@ -64,7 +59,9 @@ def place(settings: Settings, manifest: Manifest, fit: Fit) -> None:
     if saved.classifier:
         _, features, linear = saved.classifier
         ids = np.unique(cohort.runs["participant_id"])
-        tables = features.of(_scans(layout, cohort, fit), runs_of(cohort.runs, ids), cohort.tr)
+        tables = features.of(
+            decoded_scans(layout, cohort, fit), runs_of(cohort.runs, ids), cohort.tr
+        )
         scores = pd.DataFrame({"participant_id": ids, "score": linear.score(tables)})
         write_table(results / "scores.tsv", scores)
     saved.write(results / "reference.npz")

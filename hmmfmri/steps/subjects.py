@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hmmfmri.analysis.features import Scans
 from hmmfmri.analysis.metrics import count, find_units, measure, pool
 from hmmfmri.analysis.prediction import Labels
 from hmmfmri.analysis.study import Study, describe_units
@@ -44,6 +45,11 @@ def unit_metrics(layout: Layout, cohort: Cohort, fit: Fit) -> np.ndarray:
     runs = zip(cohort.split(Decoded.open(layout, fit).path), cohort.split(cohort.kept), strict=True)
     counts = [count(path, kept, fit.k) for path, kept in runs]
     return measure(pool(counts, find_units(cohort.runs)[1]), cohort.tr)
+
+
+def decoded_scans(layout: Layout, cohort: Cohort, fit: Fit) -> Scans:
+    decoded = Decoded.open(layout, fit)
+    return Scans(cohort.series, cohort.split(decoded.posteriors), cohort.split(decoded.path))
 
 
 def runs_of(runs: pd.DataFrame, participant_ids: np.ndarray) -> list[np.ndarray]:

@@ -1,5 +1,7 @@
 """Small versions of validation/decoded_tests.py."""
 
+import pytest
+
 from validation._scans import SEPARATED, Group, drawn_tests, simulate_pool
 
 
@@ -9,8 +11,14 @@ def test_heavier_censoring_is_not_taken_for_a_group_effect():
     assert drawn_tests(pool, 30, 100, seed=0)["found"].mean() <= 0.11
 
 
-def test_a_difference_in_static_connectivity_is_found_but_not_called_dynamic():
-    pool = simulate_pool(Group(), Group(coupling=0.7), 0, 150, seed=0, surrogates=5)
+@pytest.mark.parametrize("separation", [0, SEPARATED])
+def test_a_difference_in_static_connectivity_is_found_but_not_called_dynamic(separation):
+    pool = simulate_pool(Group(), Group(coupling=1.3), separation, 100, seed=0, surrogates=5)
     found, dynamic = drawn_tests(pool, 30, 20, seed=0).mean()
     assert found > 0.8
     assert dynamic <= 0.2
+
+
+def test_a_difference_in_dwell_time_is_called_dynamic():
+    pool = simulate_pool(Group(), Group(dwell_ratio=2), SEPARATED, 150, seed=0, surrogates=5)
+    assert drawn_tests(pool, 150, 1, seed=0)["dynamic"].all()

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy.stats import false_discovery_control
+from threadpoolctl import threadpool_limits
 
 from hmmfmri.analysis import bootstrap
 from hmmfmri.analysis.design import plan_contrasts
@@ -183,3 +184,12 @@ def test_a_tiny_group_does_not_hide_the_other_groups_effects():
     values[40:80, DWELL] *= 1.12
     (tests,) = compared(table, Measured(K, values), **GROUPS)
     assert tests.query("p_fwe < 0.05")["metric"].tolist() == ["dwell_time"]
+
+
+def test_p_values_do_not_depend_on_threads_or_blocks(cohort, monkeypatch):
+    table, values = cohort
+    (one,) = compared(table, Measured(K, values), **GROUPS)
+    monkeypatch.setattr(bootstrap, "_BLOCK_COLUMNS", 1)
+    with threadpool_limits(2):
+        (two,) = compared(table, Measured(K, values), **GROUPS)
+    assert one[["p", "p_fwe"]].equals(two[["p", "p_fwe"]])
