@@ -8,7 +8,8 @@ import sys
 from snakemake.utils import min_version
 
 from hmmfmri.jobs import outputs, resources
-from hmmfmri.jobs.start import open_workflow, retire_unwanted
+from hmmfmri.jobs.stale import retire_unwanted
+from hmmfmri.jobs.start import open_workflow
 
 min_version("9.15")
 

@@ -13,6 +13,7 @@ from hmmfmri.files import write_text
 from hmmfmri.jobs import outputs
 from hmmfmri.jobs.command import Command
 from hmmfmri.jobs.ledger import Ledger
+from hmmfmri.jobs.stale import retire_previous_cohort
 from hmmfmri.jobs.stamps import digest
 
 _BLAS_LIMITS = (
@@ -53,8 +54,7 @@ def run_job(command: Command, output: str, step: str, items: list[str]) -> None:
         if name == "group_page":
             _record_settings(command)
     if name == "assemble":
-        # Whatever came from the previous cohort is void, selected or not.
-        ledger.retire(lambda other: other != output and not outputs.is_participant_level(other))
+        retire_previous_cohort(command)
 
 
 def _arguments(command: Command, name: str, items: list[str]) -> list[Any]:

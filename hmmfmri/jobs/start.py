@@ -65,25 +65,6 @@ def begin(command: Command, on_wait: Callable[[], None]) -> tuple[Command, list[
     return command, held
 
 
-def retire_unwanted(command: Command) -> None:
-    """Remove group results that the settings no longer ask for, such as an earlier prediction.
-
-    Other models and numbers of states stay until the cohort changes: their fits took long, and
-    nothing reads them.
-    """
-    if command.settings.level == "participant":
-        return
-    wanted = set(command.targets())
-    in_use = {None, *(fit.name for fit in command.fits)}
-    Ledger(command.settings.output).retire(
-        lambda output: (
-            output not in wanted
-            and outputs.fit_of(output) in in_use
-            and not outputs.is_participant_level(output)
-        )
-    )
-
-
 def open_workflow(config: dict[str, Any], is_main_process: bool) -> tuple[Command, Path]:
     """The Snakefile's plan and its folder. Under plain Snakemake, this is where it is made."""
     if PLAN_KEY in config:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import threading
 from dataclasses import replace
@@ -6,16 +7,19 @@ from types import SimpleNamespace
 
 import pytest
 
+from hmmfmri.bids.layout import Fit
 from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.cli import main
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.files import atomic, write_text
 from hmmfmri.jobs import locks, resources
+from hmmfmri.jobs.__main__ import limit_threads, share_compiled_code
 from hmmfmri.jobs.batches import batch_runs, remember
 from hmmfmri.jobs.command import Command
 from hmmfmri.jobs.folder import check_output, claim_output
 from hmmfmri.jobs.ledger import Ledger
+from hmmfmri.jobs.stale import retire_previous_cohort, retire_unwanted
 
 
 def manifest(n_runs):
@@ -60,6 +64,37 @@ def test_the_scratch_file_of_an_interrupted_job_goes_on_the_next_try(ledger, tmp
     assert scratch.exists()
     with ledger.recording("results/main.json"):
         assert not scratch.exists()
+
+
+def test_other_models_stay_until_the_cohort_changes_and_unwanted_results_go(tmp_path):
+    command = Command(Settings(input="in", output=tmp_path), manifest(3), [Fit("cpd", 6)])
+    series, model = "work/runs/sub-0002_cleaned.npz", "group/model-cpd_k-6/model.npz"
+    other, prediction = "group/model-ica_k-6/model.npz", "group/model-cpd_k-6/prediction.json"
+    written = [series, model, other, prediction]
+    retire_previous_cohort(command)
+    for output in written:
+        with Ledger(tmp_path).recording(output):
+            write_text(tmp_path / output, "")
+
+    def left():
+        return [output for output in written if (tmp_path / output).exists()]
+
+    retire_unwanted(command)
+    retire_previous_cohort(command)
+    assert left() == [series, model, other]
+    retire_previous_cohort(replace(command, manifest=manifest(2)))
+    assert left() == [series]
+
+
+def test_a_job_limits_its_threads_and_caches_code_outside_a_read_only_install(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setattr(os, "environ", {"OPENBLAS_NUM_THREADS": "64"})
+    limit_threads("4")
+    assert (os.environ["NUMBA_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]) == ("4", "1")
+    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    share_compiled_code(tmp_path)
+    assert os.environ["NUMBA_CACHE_DIR"].startswith(str(tmp_path))
 
 
 @pytest.mark.parametrize(
