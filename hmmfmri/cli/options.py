@@ -53,7 +53,7 @@ class _TextLoader(yaml.BaseLoader):
 def parse(arguments: list[str]) -> Request:
     """Options override `--config`, which overrides what the command itself implies."""
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    given = vars(build_parser().parse_args(arguments[:split] or ["--help"]))
+    given = _read_arguments(arguments[:split])
     values = read_config(given["config"]) if given["config"] else {}
     values |= {name: given[name] for name in ABOUT if given.get(name) is not None}
     if given["command"] == "demo":
@@ -100,27 +100,29 @@ def _demo_values(values: dict[str, Any]) -> dict[str, Any]:
     return implied | values | {"input": folder}
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _read_arguments(arguments: list[str]) -> dict[str, Any]:
     parser = _Parser(
         prog="hmmfmri", description="Brain states from BIDS fMRI with hidden Markov models."
     )
     parser.add_argument("--version", action="version", version=f"hmmfmri {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="Commands")
     for name, summary in COMMANDS.items():
-        words = [
-            "[participant|group]" if each == "level" else flag(each) for each in _POSITIONALS[name]
-        ]
-        command = commands.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            prog=f"hmmfmri {name}",
-            usage=f"%(prog)s {' '.join(words)} [options] [-- SNAKEMAKE_ARGUMENTS]",
-            allow_abbrev=False,
-        )
-        _add_settings(command, name)
-        _add_execution(command)
-    return parser
+        commands.add_parser(name, help=summary)
+    name = parser.parse_args(arguments[:1] or ["--help"]).command
+
+    # A parser of its own, as argparse's subcommands lose a level that follows an option.
+    words = [
+        "[participant|group]" if each == "level" else flag(each) for each in _POSITIONALS[name]
+    ]
+    parser = _Parser(
+        prog=f"hmmfmri {name}",
+        description=COMMANDS[name],
+        usage=f"%(prog)s {' '.join(words)} [options] [-- SNAKEMAKE_ARGUMENTS]",
+        allow_abbrev=False,
+    )
+    _add_settings(parser, name)
+    _add_execution(parser)
+    return vars(parser.parse_intermixed_args(arguments[1:])) | {"command": name}
 
 
 def _add_settings(parser: argparse.ArgumentParser, command: str) -> None:

@@ -35,6 +35,10 @@ def test_an_atlas_file_gets_its_full_path_and_a_name_stays():
     assert settings("--atlas", "Schaefer400").atlas == "Schaefer400"
 
 
+def test_the_level_may_follow_an_option():
+    assert settings("--tr", 2, "participant").level == "participant"
+
+
 def test_a_path_has_one_spelling(tmp_path):
     spellings = [tmp_path / "a/../in", f"{tmp_path}/in/", tmp_path / "in/sub-01/.."]
     assert {Settings(input=path, output="out").input for path in spellings} == {tmp_path / "in"}
