@@ -69,6 +69,7 @@ def write_cohort(folder: Path, kind: str, seed: int, k=3, n_subjects=16, n_frame
         series = maps[path] + noise
         if kind == "subjects":
             series = noise + generator.standard_normal((n_frames, 3)) @ fingerprints[subject % k]
+            series += 3 * maps[subject % k]
         elif kind == "blurred":
             series = lfilter(RESPONSE, [1], maps[path], axis=0)
             series += lfilter([0.8], [1, -0.3], noise, axis=0)

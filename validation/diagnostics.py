@@ -28,6 +28,9 @@ def _warnings(model: str, kind: str) -> Figure:
         with TemporaryDirectory() as name:
             write_cohort(Path(name, "in"), kind, seed)
             options = f"--model {model} --states 3 --site-column site"
+            if (model, kind) == ("cpd", "subjects"):
+                # Its states differ in means only, so they can be subjects only if those are kept.
+                options += " --standardise none"
             found = failed(
                 Analysis.of_tables(Path(name, "in"), Path(name, "out"), options).diagnostics()
             )

@@ -26,6 +26,7 @@ def test_a_sound_cohort_raises_no_warning(tmp_path, model):
     ("kind", "model", "expected", "innocent"),
     [
         ("subjects", "gaussian", {"stasis"}, {"motion", "global_signal"}),
+        ("subjects", "cpd --standardise none", {"stasis"}, {"motion"}),
         ("motion", "cpd", {"motion"}, {"stasis", "global_signal", "surrogates", "site"}),
         ("global", "cpd", {"global_signal"}, {"stasis", "motion", "site"}),
         ("site", "cpd", {"site"}, {"motion", "surrogates"}),
