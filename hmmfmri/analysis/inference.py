@@ -14,7 +14,7 @@ from hmmfmri.analysis.regression import Estimates, estimate
 
 ALPHA = 0.05
 # Surrogates are not exact, so in a very large effect even a sliver of excess is significant.
-_SURROGATE_SHARE = 0.9
+_LEAST_EXCESS = 0.1
 _CONTRAST = ["contrast", "session", "task"]
 _EFFECT = ["n", "scale", "effect", "ci_low", "ci_high"]
 _TEST_COLUMNS = [
@@ -113,15 +113,16 @@ def _t_surrogate(contrasts: Sequence[Contrast], model: Measured) -> np.ndarray:
 def _p_dynamic(
     contrasts: Sequence[Contrast], models: Sequence[Measured], effects: list[_Family], flips: Flips
 ) -> list[np.ndarray]:
-    """Study-wide p of each effect, in its own direction, on metrics less their surrogates' mean."""
+    """Study-wide p of each effect on metrics less their surrogates' mean; 1 if little is left."""
     excesses = []
     for k, values, surrogates, _ in models:
         expected = _mean([on_test_scale(copy, k) for copy in surrogates], values.shape)
         excesses.append(_family(contrasts, on_test_scale(values, k) - expected, flips))
-    return [
-        np.where(excess.estimates.t * effect.estimates.t <= 0, 1, p)
-        for excess, effect, p in zip(excesses, effects, _p_study(excesses), strict=True)
-    ]
+    adjusted = []
+    for excess, family, p in zip(excesses, effects, _p_study(excesses), strict=True):
+        left, whole = excess.estimates.effect, family.estimates.effect
+        adjusted.append(np.where(left * whole <= _LEAST_EXCESS * whole**2, 1, p))
+    return adjusted
 
 
 def _p_study(families: list[_Family]) -> list[np.ndarray]:
@@ -149,7 +150,7 @@ def run_tests(
         t, t_surrogate = family.estimates.t, _t_surrogate(contrasts, model)
         t_static = np.broadcast_to(_t_static(contrasts, model), t.shape)
         p_dynamic = np.where(p < ALPHA, excess, np.nan)
-        beyond = (t_surrogate * t < _SURROGATE_SHARE * t**2) & (t_static < np.abs(t))
+        beyond = (t_surrogate * t < t**2) & (t_static < np.abs(t))
         table = _effects(
             keys,
             model.k,
