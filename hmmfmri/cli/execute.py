@@ -55,7 +55,7 @@ def _rehearse(command: Command, options: list[str]) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         command.write(scratch)
-        if incomplete := Ledger(output).incomplete(command.targets()):
+        if incomplete := Ledger(output).incomplete(command.declared()):
             options = [*options, "--forcerun", *incomplete]
         workdir = output if (output / PRIVATE).exists() else scratch
         terminal.show_jobs(engine.rehearse(scratch, workdir, options))

@@ -85,6 +85,10 @@ class Command:
             ),
         ]
 
+    def declared(self) -> list[str]:
+        """The targets, and the outputs that only serve to make them."""
+        return [*self.parcellated(list(self.runs)), *self.targets()]
+
     def targets(self) -> list[str]:
         """Every declared output that the command's level asks for."""
         cleaned = self.cleaned(list(self.runs))

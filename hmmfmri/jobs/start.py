@@ -58,7 +58,7 @@ def begin(command: Command, on_wait: Callable[[], None]) -> tuple[Command, list[
     # Snakemake misses only declared outputs, so a job that lost another loses that one too.
     ledger = Ledger(settings.output)
     ledger.date_memory()
-    for output in ledger.incomplete(command.targets()):
+    for output in ledger.incomplete(command.declared()):
         (settings.output / output).unlink()
     shutil.rmtree(plan_folder(settings), ignore_errors=True)
     command.write(plan_folder(settings))

@@ -1,6 +1,7 @@
 """The demo: what it finds, what it writes, and what a changed setting would redo."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,15 @@ def test_a_second_run_does_nothing_and_repeats_the_result(demo_output):
 )
 def test_a_changed_setting_reruns_only_what_depends_on_it(demo_output, change, rules):
     assert planned_rules("demo", demo_output, *change.split()) == rules
+
+
+def test_all_is_redone_once_snakemakes_record_of_the_settings_is_lost(demo_output, tmp_path):
+    (atlas,) = demo_output.glob("sourcedata/*_dseg.nii.gz")
+    command = ["run", demo_output / "sourcedata", tmp_path, "participant", "--atlas", atlas]
+    command += ["--participant-label", "01"]
+    hmmfmri(*command)
+    shutil.rmtree(tmp_path / ".snakemake")
+    assert planned_rules(*command) == {"parcellate", "clean"}
 
 
 def test_applying_a_model_to_one_subject_repeats_their_states(demo_output, tmp_path):
