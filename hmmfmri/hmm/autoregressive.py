@@ -9,7 +9,7 @@ import numpy as np
 from hmmfmri.errors import InputError
 from hmmfmri.hmm import lagged
 from hmmfmri.hmm.blocks import Block, read_only
-from hmmfmri.hmm.em import Arrays
+from hmmfmri.hmm.em import Arrays, Problem
 from hmmfmri.hmm.parallel import add_up
 from hmmfmri.hmm.simd import padded
 
@@ -106,7 +106,7 @@ class Autoregression:
     def table(self, block: Block) -> np.ndarray:
         maps, constants = self._scoring
         values = read_only(block.values, maps.dtype)
-        return lagged.gaussian_table(values, block.usable, maps, constants)
+        return lagged.gaussian_table(values, block.frames, maps, constants)
 
     def accumulate(self, block: Block, weights: np.ndarray, extra: float) -> Arrays:
         values = read_only(block.values, self._scoring[0].dtype)
@@ -131,6 +131,22 @@ class Autoregression:
         regression, whitening = self.values
         noise = generator.standard_normal((len(path), regression.shape[1]))
         return run_autoregression(noise, path, regression, whitening)
+
+
+def autoregressive_problem(
+    blocks: Sequence[Block],
+    n_states: int,
+    shrinkage: float | str,
+    lags: int,
+    covariance_type: str = "full",
+    zero_mean: bool = False,
+) -> Problem:
+    size = blocks[0].values.shape[1]
+    pooled = Autoregression.pooled(Pool.of(blocks, lags), size, covariance_type, zero_mean)
+    spread = {"full": size * (size + 1) // 2, "diag": size, "tied": 0}[covariance_type]
+    parameters = spread + (0 if zero_mean else size * (size * lags + 1))
+    plain = autoregressive_problem(blocks, n_states, shrinkage, 0) if lags else None
+    return Problem(blocks, n_states, pooled, parameters, shrinkage, without_lags=plain)
 
 
 def run_autoregression(

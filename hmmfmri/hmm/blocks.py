@@ -21,6 +21,10 @@ class Block(NamedTuple):
     bounds: np.ndarray  # where each run starts, and the end of the last
     usable: np.ndarray  # for each frame, whether it adds evidence
 
+    @property
+    def frames(self) -> np.ndarray:
+        return np.flatnonzero(self.usable)
+
     def split(self, rows: np.ndarray) -> list[np.ndarray]:
         """One view of `rows` for each run."""
         return [rows[start:stop] for start, stop in pairwise(self.bounds)]

@@ -14,6 +14,7 @@ from hmmfmri.hmm.estimator import HMM, Seed
 from hmmfmri.hmm.markov import MarkovChain, normalise, safe_log, softmax
 from hmmfmri.hmm.parallel import add_up
 from hmmfmri.hmm.simd import padded
+from hmmfmri.hmm.starts import resampling
 from hmmfmri.hmm.symbols import codebook, look_up, tally
 from hmmfmri.limits import MAX_BINS
 from hmmfmri.signals.discretise import discretise, quantile_edges
@@ -23,7 +24,7 @@ _UNSEEN = 1e-9  # the count given to a symbol that training never saw, so that i
 
 @dataclass(frozen=True)
 class Categorical:
-    """Channels that are independent given the state. `values` is states x channels x symbols logits."""
+    """Channels, independent given the state. `values` is states x channels x symbols logits."""
 
     values: Arrays
     pool: np.ndarray | None = None  # all frames' counts, 1 x channels x symbols
@@ -169,11 +170,7 @@ class CoupledCPDHMM(HMM):
     def _decompose(self, problem: Problem, generator: np.random.Generator, resample: bool) -> Model:
         n_symbols = self.emissionprob_.shape[2]
         weights = [
-            np.repeat(generator.exponential(size=len(block.usable) // 100 + 1), 100)[
-                : len(block.usable)
-            ]
-            if resample
-            else np.ones(len(block.usable))
+            resampling(len(block.usable), generator) if resample else np.ones(len(block.usable))
             for block in problem.blocks
         ]
         if self.solver == "uncoupled":

@@ -2,25 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from hmmfmri.hmm.blocks import Block, count_usable
-from hmmfmri.hmm.markov import Smoothed
+from hmmfmri.hmm.markov import MarkovChain, Smoothed
 from hmmfmri.hmm.parallel import add_up, ordered_map
 from hmmfmri.hmm.simd import padded
 
 Arrays = tuple[np.ndarray, ...]
 
-# Under automatic shrinkage, states this close to the pooled model (nats a frame) get half the
-# largest pull.
-_CLOSE = 0.5
+_FAR = 4.0  # nats a frame from the pooled model, at which automatic shrinkage is down to a quarter
 _HALVINGS = 5
+ANCHOR_WEIGHT = 5.0  # of an anchor's posteriors in the M-step, where the model's own have 1
 
 
 class Emission(Protocol):
     """A frozen dataclass that scores frames under each state."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     @property
     def values(self) -> Arrays:
@@ -92,39 +93,56 @@ class Problem:
     shrinkage: float | str
     # Makes a first emission from `pooled`'s statistics, where it is not of `pooled`'s kind.
     begin: Callable[[Arrays, float], Emission] | None = None
+    without_lags: "Problem | None" = None  # the same frames under a plain Gaussian emission
+    anchor: np.ndarray | None = None  # states x frames posteriors that the emission is held near
     n_frames: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.n_frames = count_usable(self.blocks)
         score = add_up(lambda block: self.pooled.table(block)[:, 0].sum(), self.blocks)
         self._pooled_score = score / self.n_frames
+        self._edges = np.cumsum([0, *(len(block.usable) for block in self.blocks)])
+
+    def _part(self, weights: np.ndarray, index: int) -> np.ndarray:
+        """One block's share of states x frames weights, as the kernels take it."""
+        return padded(weights[:, self._edges[index] : self._edges[index + 1]].T)
+
+    @property
+    def usable(self) -> np.ndarray:
+        return np.concatenate([block.usable for block in self.blocks])
 
     def shrink(self, distance: float) -> tuple[float, float]:
         """Pseudo-frames and penalty for states `distance` nats a frame from the pooled model.
 
-        A fixed number of pseudo-frames is a penalty linear in the distance. The automatic one is
-        logarithmic, as when the prior's strength is unknown and integrated out: states that lie
-        far apart are left alone. Its slope gives the pseudo-frames, so EM still never falls.
+        A fixed number of pseudo-frames is a penalty linear in the distance. The automatic penalty
+        levels off, so that states which lie far apart are left alone. It is concave, and its slope
+        gives the pseudo-frames, so EM still never falls.
         """
         if not isinstance(self.shrinkage, str):
             return max(self.shrinkage, 1e-6), self.shrinkage * distance
-        half = self.state_parameters / 2
-        growth = np.log1p(distance / _CLOSE) if distance > 0 else distance / _CLOSE
-        return half / (_CLOSE + max(distance, 0)), half * growth
+        most = min(2 * self.state_parameters, self.n_frames / self.n_states / 16)
+        fading = 1 + max(distance, 0) / _FAR
+        return most / fading**2, most * distance / fading
 
     def expect(self, model: Model, extra: float) -> Pass:
-        def visit(block: Block) -> tuple[Arrays, ...]:
+        def visit(index: int) -> tuple[Arrays, ...]:
+            block = self.blocks[index]
             table = model.emission.table(block)
             weights, log_likelihood, counts = model.chain.smooth(table, block.bounds)
             weights[~block.usable] = 0
             ones = np.ones(len(table))
             sums = log_likelihood.sum(), ones @ table, ones @ weights
+            if self.anchor is not None:
+                pull = ANCHOR_WEIGHT * self._part(self.anchor, index)
+                sums = sums[0] + np.vdot(pull, table), *sums[1:]
+                weights += pull
             return sums, model.emission.accumulate(block, weights, extra), counts
 
-        (likelihood, scores, occupancy), statistics, counts = add_up(visit, self.blocks)
+        (likelihood, scores, occupancy), statistics, counts = add_up(visit, range(len(self.blocks)))
         distance = self._pooled_score - scores[: self.n_states].mean() / self.n_frames
         pseudo_frames, penalty = self.shrink(distance)
         objective = likelihood + model.chain.log_prior() - self.n_states * penalty
+        objective /= 1 if self.anchor is None else 1 + ANCHOR_WEIGHT
         return Pass(
             float(objective) / self.n_frames if np.isfinite(objective) else -np.inf,
             pseudo_frames / self.n_frames,
@@ -134,22 +152,25 @@ class Problem:
         )
 
     def emission_for(self, weights: np.ndarray, extra: float) -> Emission:
-        """The emission that fits frames x states `weights`, which are 0 on unusable frames."""
-        values = tuple(np.repeat(each, weights.shape[1], axis=0) for each in self.pooled.values)
+        """The emission that fits states x frames `weights`, which are 0 on unusable frames."""
+        values = tuple(np.repeat(each, len(weights), axis=0) for each in self.pooled.values)
         blank = replace(self.pooled, values=values)
-        shares = np.split(weights, np.cumsum([len(block.usable) for block in self.blocks]))
-        pairs = list(zip(self.blocks, shares, strict=False))
-        statistics = add_up(lambda pair: blank.accumulate(pair[0], padded(pair[1]), extra), pairs)
+        statistics = add_up(
+            lambda index: blank.accumulate(self.blocks[index], self._part(weights, index), extra),
+            range(len(self.blocks)),
+        )
         return (self.begin or blank.update)(statistics, extra)
 
     def posteriors(self, model: Model) -> np.ndarray:
-        """Frames x states over all blocks; zeros for unusable frames."""
+        """States x frames over all blocks; zeros for unusable frames."""
 
         def visit(block: Block) -> np.ndarray:
             smoothed = model.chain.smooth(model.emission.table(block), block.bounds)
-            return smoothed.posteriors[:, : self.n_states] * block.usable[:, None]
+            return np.multiply(
+                smoothed.posteriors.T[: self.n_states], block.usable, dtype=np.float32, order="C"
+            )
 
-        return np.concatenate(list(ordered_map(visit, self.blocks)))
+        return np.hstack(list(ordered_map(visit, self.blocks)))
 
 
 class Ascent:
@@ -175,9 +196,18 @@ class Ascent:
     def n_iter(self) -> int:
         return len(self.history) - 1
 
+    def plain_objective(self) -> float:
+        """The objective without an anchor's pull, which compares with that of any other fit."""
+        if self.problem.anchor is None:
+            return self.objective
+        emission, chain = self.model
+        if isinstance(chain, MarkovChain):
+            chain = MarkovChain(chain.values)
+        return replace(self.problem, anchor=None).expect(Model(emission, chain), 0).objective
+
     def converged(self, tol: float) -> bool:
         """Whether two steps in a row gained under `tol`, or no step gains at all."""
-        return self._stuck or (self.n_iter > 1 and np.diff(self.history[-3:]).max() < tol)
+        return self._stuck or (self.n_iter > 1 and self.history[-1] - self.history[-3] < 2 * tol)
 
     def run(self, max_iter: int, tol: float) -> Self:
         """Go on until convergence, or until `max_iter` steps have been taken in all."""

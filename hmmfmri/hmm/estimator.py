@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -12,7 +13,8 @@ from hmmfmri.hmm.base import Decoding, Estimator
 from hmmfmri.hmm.blocks import Block, check_runs, count_usable, pack, thin
 from hmmfmri.hmm.em import Ascent, Model, Problem
 from hmmfmri.hmm.parallel import ordered_map, threads
-from hmmfmri.hmm.search import random_start, search
+from hmmfmri.hmm.search import anchored, search
+from hmmfmri.hmm.starts import random_start
 from hmmfmri.limits import MAX_STATES
 
 Result = TypeVar("Result")
@@ -44,7 +46,7 @@ class HMM(Estimator, ABC):
     n_states
         The number of states. Fitted states are ordered by falling occupancy.
     n_restarts
-        The number of starts that the search begins with. 1 means one start and no search.
+        The most starts that the search may use; None allows 128. 1 means one start and no search.
     max_iter, tol
         EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
     shrinkage
@@ -58,7 +60,7 @@ class HMM(Estimator, ABC):
     _: KW_ONLY
     n_restarts: int | None = None
     max_iter: int = 500
-    tol: float = 1e-6
+    tol: float = 1e-5
     shrinkage: float | str = "auto"
     random_state: Seed = None
 
@@ -71,6 +73,7 @@ class HMM(Estimator, ABC):
             self._prepare(arrays)
             problem = self._problem(self._enough(pack(arrays, self._encode)))
             ascent = self._solve(arrays, problem, generator)
+            self.objective_ = ascent.plain_objective()
         order = np.argsort(-ascent.current.occupancy, kind="stable")
         emission, chain = ascent.model
         self._keep_emission(
@@ -79,7 +82,8 @@ class HMM(Estimator, ABC):
         self._keep_chain(chain.reordered(order))
         self.n_features_in_ = arrays[0].shape[1]
         self.converged_, self.n_iter_ = bool(ascent.converged(self.tol)), ascent.n_iter
-        self.objective_, self.history_ = ascent.objective, np.array(ascent.history)
+        self.history_ = np.array(ascent.history)
+        self.consensus_ = ascent.problem.anchor is not None
         self.shrinkage_ = ascent.current.extra * problem.n_frames
         self.n_parameters_ = self.n_states * (problem.state_parameters + self.n_states) - 1
         return self
@@ -158,18 +162,24 @@ class HMM(Estimator, ABC):
     def _solve(
         self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator
     ) -> Ascent:
-        start = self._best_start(runs, problem, generator)
-        return Ascent(problem, start).run(self.max_iter, self.tol)
+        return self._first_steps(runs, problem, generator).run(self.max_iter, self.tol)
 
-    def _best_start(
+    def _first_steps(
         self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator
-    ) -> Model:
+    ) -> Ascent:
+        """The ascent to finish: from the one start, or from what the search found."""
         if self.n_restarts == 1 or self.n_states == 1:
-            return self._start(problem, generator)
+            return Ascent(problem, self._start(problem, generator))
+        find = partial(search, start=self._start, n_starts=self.n_restarts, generator=generator)
         share = _SEARCH_FRAMES * self.n_states / problem.n_frames
-        subset = self._problem(pack(thin(runs, share), self._encode)) if share < 0.7 else problem
-        emission, chain = search(subset, self._start, self.n_restarts or 32, generator, self.tol)
-        return Model(replace(emission, pool=problem.pooled.pool), chain)
+        if share > 0.7:
+            return find(problem)
+        found = find(self._problem(pack(thin(runs, share), self._encode)))
+        emission, chain = found.run(self.max_iter, self.tol).model
+        ascent = Ascent(problem, Model(replace(emission, pool=problem.pooled.pool), chain))
+        if found.problem.anchor is None:
+            return ascent
+        return anchored(problem, problem.posteriors(ascent.model), ascent.current.counts[1])
 
     def _start(self, problem: Problem, generator: np.random.Generator) -> Model:
         return random_start(problem, generator)

@@ -6,10 +6,11 @@ import numpy as np
 
 from hmmfmri.hmm.lagged import (
     CHUNK,
-    add_into,
+    ROWS,
+    add_products,
     empty_table,
-    fill_design,
-    fill_residuals,
+    gather,
+    residuals,
     scratch,
     write_scores,
 )
@@ -40,35 +41,46 @@ def _power(residual: Any, shape: float, single: bool) -> tuple:
 
 
 @kernel
+def _fill_residuals(design: np.ndarray, maps: np.ndarray, length: int, out: np.ndarray) -> None:
+    for column in range(0, length, 2 * lanes(design)):
+        for row in range(0, len(maps), ROWS):
+            left, right = residuals(design, maps, row, maps.shape[1], column)
+            for offset in range(ROWS):
+                store(out, row + offset, column, left[offset])
+                store(out, row + offset, column + lanes(design), right[offset])
+
+
+@kernel
 def exponential_table(
     values: np.ndarray,
-    usable: np.ndarray,
+    frames: np.ndarray,
     maps: np.ndarray,
     shapes: np.ndarray,
     constants: np.ndarray,
 ) -> np.ndarray:
     n_states, n_rows, width = maps.shape
     table = empty_table(len(values), n_states)
-    design, residuals = scratch(width, values), scratch(n_rows, values)
+    design, errors = scratch(width, values), scratch(n_rows, values)
     energy = scratch(n_states, values)
-    for start in range(0, len(values), CHUNK):
-        fill_design(values, usable, start, design)
+    for start in range(0, len(frames), CHUNK):
+        chunk, design[0] = frames[start : start + CHUNK], 1
+        length = gather(values, chunk, width, design)
         for state in range(n_states):
-            fill_residuals(design, maps[state], width, residuals)
-            for column in range(0, CHUNK, lanes(values)):
+            _fill_residuals(design, maps[state], length, errors)
+            for column in range(0, length, lanes(values)):
                 powers = zeros(values)
                 for row in range(values.shape[1]):
-                    residual = load(residuals, row, column)
-                    powers += _power(residual, shapes[state, row], lanes(values) > LANES)[0]
+                    error = load(errors, row, column)
+                    powers += _power(error, shapes[state, row], lanes(values) > LANES)[0]
                 store(energy, state, column, powers)
-        write_scores(energy, constants, usable, start, table)
+        write_scores(energy, constants, chunk, table)
     return table
 
 
 @kernel
 def exponential_gradient(
     values: np.ndarray,
-    usable: np.ndarray,
+    frames: np.ndarray,
     maps: np.ndarray,
     shapes: np.ndarray,
     weights: np.ndarray,
@@ -76,31 +88,27 @@ def exponential_gradient(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Weighted sums of 1, of the energy's slope in each map, and of its (power, power x log)."""
     n_states, n_rows, width = maps.shape
-    frames, slopes = np.zeros(n_states), np.zeros((n_states * n_rows, width))
+    design, errors, share = scratch(width, values), scratch(n_rows, values), scratch(1, values)
+    mass, slopes = np.zeros(n_states), np.zeros((n_states, n_rows, len(design)))
     powers = np.zeros((2, n_states, values.shape[1]))
-    design, residuals = scratch(width, values), scratch(n_states * n_rows, values)
-    share = scratch(1, values)
-    for start in range(0, len(values), CHUNK):
-        fill_design(values, usable, start, design)
+    for start in range(0, len(frames), CHUNK):
+        chunk, design[0], share[0] = frames[start : start + CHUNK], 1, 0
+        length = gather(values, chunk, width, design)
         for state in range(n_states):
-            for column in range(CHUNK):
-                frame = min(start + column, len(values) - 1)
-                share[0, column] = design[0, column] * (weights[frame, state] + extra)
-            for column in range(0, CHUNK, lanes(values)):
-                frames[state] += total(load(share, 0, column))
-            own = residuals[state * n_rows : (state + 1) * n_rows]
-            fill_residuals(design, maps[state], width, own)
+            for column in range(len(chunk)):
+                share[0, column] = weights[np.uint64(chunk[column]), state] + extra
+            for column in range(0, length, lanes(values)):
+                mass[state] += total(load(share, 0, column))
+            _fill_residuals(design, maps[state], length, errors)
             for row in range(values.shape[1]):
                 shape, plain, tilted = shapes[state, row], zeros(values), zeros(values)
-                for column in range(0, CHUNK, lanes(values)):
-                    residual = load(own, row, column)
-                    power, logarithm = _power(residual, shape, lanes(values) > LANES)
+                for column in range(0, length, lanes(values)):
+                    error = load(errors, row, column)
+                    power, logarithm = _power(error, shape, lanes(values) > LANES)
                     power *= load(share, 0, column)
                     plain, tilted = plain + power, tilted + power * logarithm
-                    store(
-                        own, row, column, shape * power * residual / (residual * residual + _CUSP)
-                    )
+                    store(errors, row, column, shape * power * error / (error * error + _CUSP))
                 powers[0, state, row] += total(plain)
                 powers[1, state, row] += total(tilted)
-        add_into(slopes, np.dot(residuals, design.T))
-    return frames, slopes.reshape(maps.shape)[:, : values.shape[1]], powers
+            add_products(errors, design, length, False, slopes[state])
+    return mass, slopes[:, : values.shape[1], :width], powers

@@ -7,7 +7,7 @@ import numpy as np
 
 from hmmfmri.errors import InputError
 from hmmfmri.hmm import lagged
-from hmmfmri.hmm.autoregressive import Autoregression, Pool, whitening_of
+from hmmfmri.hmm.autoregressive import Autoregression, autoregressive_problem, whitening_of
 from hmmfmri.hmm.blocks import Block
 from hmmfmri.hmm.em import Problem
 from hmmfmri.hmm.estimator import HMM
@@ -42,12 +42,8 @@ class GaussianHMM(HMM):
         return lagged.encode(run, 0)
 
     def _problem(self, blocks: Sequence[Block]) -> Problem:
-        size = blocks[0].values.shape[1]
-        pool = Pool.of(blocks, 0)
-        pooled = Autoregression.pooled(pool, size, self.covariance_type, self.zero_mean)
-        spread = {"full": size * (size + 1) // 2, "diag": size, "tied": 0}[self.covariance_type]
-        parameters = spread + (0 if self.zero_mean else size)
-        return Problem(blocks, self.n_states, pooled, parameters, self.shrinkage)
+        form = self.covariance_type, self.zero_mean
+        return autoregressive_problem(blocks, self.n_states, self.shrinkage, 0, *form)
 
     def _emission(self) -> Autoregression:
         size = np.shape(self.means_)[-1]

@@ -1,13 +1,13 @@
 """HMM-ICA with generalised autoregressive sources."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from hmmfmri.hmm import lagged
-from hmmfmri.hmm.autoregressive import Autoregression, Pool
+from hmmfmri.hmm.autoregressive import autoregressive_problem
 from hmmfmri.hmm.blocks import Block
 from hmmfmri.hmm.em import Problem
 from hmmfmri.hmm.estimator import HMM
@@ -49,11 +49,10 @@ class ICAHMM(HMM):
         return lagged.encode(run, self.lags)
 
     def _problem(self, blocks: Sequence[Block]) -> Problem:
-        size, pool = blocks[0].values.shape[1], Pool.of(blocks, self.lags)
-        pooled = Autoregression.pooled(pool, size, "full", False)
-        begin = partial(Sources.from_moments, pool, size)
-        parameters = size * (size + self.lags + 2)
-        return Problem(blocks, self.n_states, pooled, parameters, self.shrinkage, begin)
+        gaussian = autoregressive_problem(blocks, self.n_states, self.shrinkage, self.lags)
+        size = gaussian.pooled.n_channels
+        begin = partial(Sources.from_moments, gaussian.pooled.pool, size)
+        return replace(gaussian, state_parameters=size * (size + self.lags + 2), begin=begin)
 
     def _emission(self) -> Sources:
         size = np.shape(self.means_)[-1]

@@ -1,16 +1,30 @@
 """Kernels for emissions that are linear in a frame and its lags.
 
 Frame t's *design* is [1, x[t - lags], ..., x[t]]. A state's *map* (channels x design) turns it
-into residuals. Apart from the 1, a design is one contiguous stretch of the block's values.
+into residuals. Apart from the 1, a design is one contiguous stretch of the block's values. The
+kernels gather a chunk of designs as columns, so that each lane of a vector works on one frame.
 """
+
+from typing import Any
 
 import numpy as np
 
-from hmmfmri.hmm.simd import LANES, inlined, kernel, lanes, load, store, zeros
+from hmmfmri.hmm.simd import (
+    LANES,
+    aligned,
+    inlined,
+    item,
+    kernel,
+    lanes,
+    load,
+    load_across,
+    store,
+    total,
+    zeros,
+)
 
-CHUNK = 96  # frames whose designs are held, one to a column, in the fastest cache
-ROWS = 4  # residuals worked on together; maps are padded to a multiple
-_BATCH = 512
+CHUNK = 480  # whole pairs of vectors, and no power of two, so that rows do not evict each other
+ROWS = 4  # worked on together, so arrays are padded to a multiple
 
 
 def encode(run: np.ndarray, lags: int) -> tuple[np.ndarray, np.ndarray]:
@@ -30,100 +44,136 @@ def pad_rows(maps: np.ndarray, dtype: type) -> np.ndarray:
     return wide
 
 
+@inlined
+def whole(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
 @kernel
 def scratch(rows: int, like: np.ndarray) -> np.ndarray:
-    """Rows of `CHUNK` zeros that start on a cache line."""
-    memory = np.zeros(rows * CHUNK + 16, like.dtype)
-    start = (64 - np.int64(memory.ctypes.data % 64)) % 64 // like.itemsize
-    return memory[start : start + rows * CHUNK].reshape((rows, CHUNK))
+    """Room for `rows` rows of a chunk, padded with rows of zeros."""
+    array = aligned(whole(rows, ROWS), CHUNK, like)
+    array[rows:] = 0
+    return array
 
 
 @kernel
-def fill_design(values: np.ndarray, usable: np.ndarray, start: int, design: np.ndarray) -> None:
-    """Write the designs of the frames from `start` on as columns; zeros where unusable."""
-    flat, width = values.reshape(-1), len(design) - 1
-    for column in range(CHUNK):
-        frame = start + column
-        if frame < len(values) and usable[frame]:
-            stretch = flat[(frame + 1) * values.shape[1] - width :]
-            design[0, column] = 1
-            for index in range(width):
-                design[index + 1, column] = stretch[index]
-        else:
-            for index in range(width + 1):
-                design[index, column] = 0
+def gather(values: np.ndarray, frames: np.ndarray, width: int, design: np.ndarray) -> int:
+    """Write the designs of `frames` as columns, each times the factor that row 0 holds for it.
+
+    Returns how many columns to work on; those past the frames are zero.
+    """
+    length, size = whole(len(frames), 2 * lanes(values)), lanes(values)
+    oldest = np.empty(length, np.int64)
+    for column in range(length):
+        oldest[column] = frames[min(column, len(frames) - 1)] + 1 - (width - 1) // values.shape[1]
+    design[0, len(frames) : length] = 0
+    for column in range(0, length, size):
+        factor = load(design, 0, column)
+        for row in range(1, width, size):
+            tile = load_across(values, oldest, column, row - 1, width - row)
+            for offset in range(size):
+                if row + offset < width:
+                    store(design, row + offset, column, factor * tile[offset])
+    return length
 
 
 @inlined
-def _residuals(design: np.ndarray, maps: np.ndarray, row: int, extent: int, column: int) -> tuple:
-    """Four rows of `maps @ design` for two vectors of frames, summed in registers."""
-    step = lanes(design)
-    a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = zeros(design)
+def _four(rows: np.ndarray, first: int, column: int) -> tuple:
+    return (
+        load(rows, first, column),
+        load(rows, first + 1, column),
+        load(rows, first + 2, column),
+        load(rows, first + 3, column),
+    )
+
+
+@inlined
+def _plus(sums: tuple, factor: Any, terms: tuple) -> tuple:
+    return (
+        sums[0] + factor * terms[0],
+        sums[1] + factor * terms[1],
+        sums[2] + factor * terms[2],
+        sums[3] + factor * terms[3],
+    )
+
+
+@inlined
+def residuals(design: np.ndarray, maps: np.ndarray, row: int, extent: int, column: int) -> tuple:
+    """Four rows of `maps[:, :extent] @ design`, for each of two vectors of frames."""
+    left = right = zeros(design), zeros(design), zeros(design), zeros(design)
     for index in range(extent):
-        left, right = load(design, index, column), load(design, index, column + step)
-        a0, a1 = a0 + maps[row, index] * left, a1 + maps[row, index] * right
-        b0, b1 = b0 + maps[row + 1, index] * left, b1 + maps[row + 1, index] * right
-        c0, c1 = c0 + maps[row + 2, index] * left, c1 + maps[row + 2, index] * right
-        d0, d1 = d0 + maps[row + 3, index] * left, d1 + maps[row + 3, index] * right
-    return (a0, b0, c0, d0), (a1, b1, c1, d1)
+        first, second = item(maps, row, index), item(maps, row + 1, index)
+        weights = first, second, item(maps, row + 2, index), item(maps, row + 3, index)
+        left = _plus(left, load(design, index, column), weights)
+        right = _plus(right, load(design, index, column + lanes(design)), weights)
+    return left, right
 
 
 @kernel
-def fill_residuals(design: np.ndarray, maps: np.ndarray, lead: int, out: np.ndarray) -> None:
-    """`out = maps @ design`, for a map whose row i is zero past its first `lead + i` entries."""
-    for row in range(0, len(maps), ROWS):
-        extent = min(lead + row + ROWS - 1, len(design))
-        for column in range(0, CHUNK, 2 * lanes(design)):
-            left, right = _residuals(design, maps, row, extent, column)
+def add_products(
+    left: np.ndarray, right: np.ndarray, length: int, lower: bool, sums: np.ndarray
+) -> None:
+    """`sums += left @ right.T` over `length` columns, or only the `lower` triangle of that.
+
+    BLAS would spend most of its time packing operands this small. The float64 `sums` keep the
+    rounding of float32 to that of one chunk.
+    """
+    for row in range(0, len(left), ROWS):
+        for other in range(0, row + 1 if lower else len(right), ROWS):
+            a = b = c = d = zeros(left), zeros(left), zeros(left), zeros(left)
+            for column in range(0, length, lanes(left)):
+                first, second = _four(left, row, column), _four(right, other, column)
+                a, b = _plus(a, first[0], second), _plus(b, first[1], second)
+                c, d = _plus(c, first[2], second), _plus(d, first[3], second)
             for offset in range(ROWS):
-                store(out, row + offset, column, left[offset])
-                store(out, row + offset, column + lanes(design), right[offset])
+                place = np.uint64(other + offset)
+                sums[np.uint64(row), place] += total(a[offset])
+                sums[np.uint64(row + 1), place] += total(b[offset])
+                sums[np.uint64(row + 2), place] += total(c[offset])
+                sums[np.uint64(row + 3), place] += total(d[offset])
 
 
-@kernel
+@inlined
 def empty_table(n_frames: int, n_states: int) -> np.ndarray:
-    return np.zeros((n_frames, -(-n_states // LANES) * LANES))
+    return np.zeros((n_frames, whole(n_states, LANES)))
 
 
 @kernel
 def write_scores(
-    energy: np.ndarray, constants: np.ndarray, usable: np.ndarray, start: int, table: np.ndarray
+    energy: np.ndarray, constants: np.ndarray, frames: np.ndarray, table: np.ndarray
 ) -> None:
-    """Set a chunk's rows of `table` to each state's constant less its energy."""
-    for column in range(min(CHUNK, len(table) - start)):
-        if usable[start + column]:
-            for state in range(len(constants)):
-                table[start + column, state] = constants[state] - energy[state, column]
+    """Set the rows of `frames` to each state's constant less its energy."""
+    for state in range(len(constants)):
+        for column in range(len(frames)):
+            table[np.uint64(frames[column]), state] = constants[state] - energy[state, column]
 
 
 @kernel
 def gaussian_table(
-    values: np.ndarray, usable: np.ndarray, maps: np.ndarray, constants: np.ndarray
+    values: np.ndarray, frames: np.ndarray, maps: np.ndarray, constants: np.ndarray
 ) -> np.ndarray:
     """Constants less half the squared residuals, for maps that end in a lower triangle."""
     n_states, n_rows, width = maps.shape
     table = empty_table(len(values), n_states)
-    design, residuals = scratch(width, values), scratch(n_rows, values)
-    energy = scratch(n_states, values)
-    for start in range(0, len(values), CHUNK):
-        fill_design(values, usable, start, design)
+    design, energy = scratch(width, values), scratch(n_states, values)
+    for start in range(0, len(frames), CHUNK):
+        chunk, design[0] = frames[start : start + CHUNK], 1
+        length = gather(values, chunk, width, design)
         for state in range(n_states):
-            fill_residuals(design, maps[state], width - values.shape[1] + 1, residuals)
-            for column in range(0, CHUNK, lanes(values)):
-                squares = zeros(values)
-                for row in range(values.shape[1]):
-                    squares += load(residuals, row, column) * load(residuals, row, column)
-                store(energy, state, column, 0.5 * squares)
-        write_scores(energy, constants, usable, start, table)
+            own = maps[state]
+            for column in range(0, length, 2 * lanes(values)):
+                first = second = zeros(values)
+                for row in range(0, n_rows, ROWS):
+                    extent = min(width - values.shape[1] + row + ROWS, width)
+                    left, right = residuals(design, own, row, extent, column)
+                    for offset in range(ROWS):
+                        first += left[offset] * left[offset]
+                        second += right[offset] * right[offset]
+                store(energy, state, column, 0.5 * first)
+                store(energy, state, column + lanes(values), 0.5 * second)
+        write_scores(energy, constants, chunk, table)
     return table
-
-
-@kernel
-def add_into(sums: np.ndarray, part: np.ndarray) -> None:
-    """Partial sums stay short in float32, and are added up in float64."""
-    for row in range(len(sums)):
-        for column in range(sums.shape[1]):
-            sums[row, column] += part[row, column]
 
 
 @kernel
@@ -131,24 +181,22 @@ def second_moments(
     values: np.ndarray, weights: np.ndarray, n_states: int, lags: int, negligible: float
 ) -> np.ndarray:
     """Each state's weighted sum of design x design, over the frames that matter to it."""
-    flat, width = values.reshape(-1), (lags + 1) * values.shape[1]
-    moments = np.zeros((n_states, width + 1, width + 1))
-    batch = np.empty((_BATCH, width + 1), values.dtype)
-    chosen = np.empty(len(values) + 1, np.int64)
+    width = 1 + (lags + 1) * values.shape[1]
+    design, moments = scratch(width, values), np.empty((n_states, width, width))
+    frames, roots = np.empty(len(values) + 1, np.int64), np.empty(len(values) + 1, values.dtype)
     for state in range(n_states):
-        count = 0
+        count, sums = 0, np.zeros((len(design), len(design)))
         for frame in range(len(values)):
-            chosen[count] = frame
+            frames[np.uint64(count)], roots[np.uint64(count)] = frame, weights[frame, state]
             count += weights[frame, state] > negligible
-        for start in range(0, count, _BATCH):
-            rows = batch[: min(_BATCH, count - start)]
-            for row in range(len(rows)):
-                frame = chosen[start + row]
-                rows[row, 0] = np.sqrt(weights[frame, state])
-                root, stretch = rows[row, 0], flat[(frame - lags) * values.shape[1] :]
-                for index in range(width):
-                    rows[row, index + 1] = root * stretch[index]
-            add_into(moments[state], np.dot(rows.T, rows))
+        for start in range(0, count, CHUNK):
+            chunk, chosen = frames[start : min(start + CHUNK, count)], roots[start:]
+            for column in range(len(chunk)):
+                design[0, column] = np.sqrt(chosen[column])
+            add_products(design, design, gather(values, chunk, width, design), True, sums)
+        for row in range(width):
+            for other in range(row + 1):
+                moments[state, row, other] = moments[state, other, row] = sums[row, other]
     return moments
 
 

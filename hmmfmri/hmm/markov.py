@@ -1,11 +1,23 @@
 """The Markov chain: forward-backward, Viterbi and sampling on a table of log-likelihoods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from hmmfmri.hmm.simd import LANES, exp, kernel, load, maximum, padded, store, total, zeros
+from hmmfmri.hmm.simd import (
+    LANES,
+    aligned,
+    exp,
+    item,
+    kernel,
+    load,
+    maximum,
+    padded,
+    store,
+    total,
+    zeros,
+)
 
 # Scaled recursions are exact as long as every state can be reached. So an impossible step is
 # given this probability, and no state's evidence counts as more than 300 nats below the best's.
@@ -42,6 +54,7 @@ class MarkovChain:
     """`values` holds the logits of the start distribution and of the transition matrix."""
 
     values: tuple[np.ndarray, ...]
+    prior: np.ndarray | float = TRANSITION_PRIOR  # pseudo-counts of transitions
 
     @classmethod
     def of(cls, startprob: np.ndarray, transmat: np.ndarray) -> Self:
@@ -73,11 +86,13 @@ class MarkovChain:
         return _viterbi(table, bounds, safe_log(self.startprob), safe_log(self.transmat))
 
     def update(self, counts: tuple[np.ndarray, ...]) -> Self:
-        return type(self)((np.log(counts[0] + START_PRIOR), np.log(counts[1] + TRANSITION_PRIOR)))
+        return replace(
+            self, values=(np.log(counts[0] + START_PRIOR), np.log(counts[1] + self.prior))
+        )
 
     def log_prior(self) -> float:
-        start, transition = safe_log(self.startprob).sum(), safe_log(self.transmat).sum()
-        return START_PRIOR * start + TRANSITION_PRIOR * transition
+        start = START_PRIOR * safe_log(self.startprob).sum()
+        return start + (self.prior * safe_log(self.transmat)).sum()
 
     def sample(self, n_frames: int, generator: np.random.Generator) -> np.ndarray:
         steps = np.vstack([self.transmat, self.startprob]).cumsum(axis=1)
@@ -91,11 +106,11 @@ class MarkovChain:
 @kernel
 def exponentiate(table: np.ndarray, n_states: int) -> tuple[np.ndarray, np.ndarray]:
     """Likelihoods relative to each frame's best, and the logarithm of that best."""
-    evidence, peaks = np.empty(table.shape), np.empty(len(table))
+    evidence, peaks = aligned(len(table), table.shape[1], table), np.empty(len(table))
     for frame in range(len(table)):
         peak = table[frame, 0]
         for state in range(1, n_states):
-            peak = max(peak, table[frame, state])
+            peak = max(peak, item(table, frame, state))
         peaks[frame] = peak
         for lane in range(0, table.shape[1], LANES):
             # Padding columns may lie above the peak; the chain multiplies them by zero.
@@ -110,7 +125,7 @@ def _forward(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Filtered probabilities, each row summing to its scale. `steps` ends with the start row."""
     n_states, width = len(steps) - 1, steps.shape[1]
-    filtered, scales = np.empty(evidence.shape), np.empty(len(evidence))
+    filtered, scales = aligned(len(evidence), width, evidence), np.empty(len(evidence))
     for run in range(len(bounds) - 1):
         inverse = 1.0
         for frame in range(bounds[run], bounds[run + 1]):
@@ -121,7 +136,7 @@ def _forward(
                 else:
                     predicted = zeros(steps)
                     for state in range(n_states):
-                        predicted += filtered[frame - 1, state] * load(steps, state, lane)
+                        predicted += item(filtered, frame - 1, state) * load(steps, state, lane)
                 # Dividing one frame late keeps the division off the recursion's critical path.
                 joint = predicted * (load(evidence, frame, lane) * inverse)
                 store(filtered, frame, lane, joint)
@@ -141,7 +156,8 @@ def _backward(
 ) -> np.ndarray:
     """Turn `filtered` into posteriors in place. Returns pair counts over transition probability."""
     n_states, width = reverse.shape
-    pairs = np.zeros((n_states, width))
+    pairs = aligned(n_states, width, evidence)
+    pairs[:] = 0
     for run in range(len(bounds) - 1):
         last = bounds[run + 1] - 1
         for frame in range(last, bounds[run] - 1, -1):
@@ -151,7 +167,7 @@ def _backward(
                 for lane in range(0, width, LANES):
                     message = load(evidence, frame + 1, lane) * inverse
                     for state in range(n_states):
-                        count = load(pairs, state, lane) + filtered[frame, state] * message
+                        count = load(pairs, state, lane) + item(filtered, frame, state) * message
                         store(pairs, state, lane, count)
             for lane in range(0, width, LANES):
                 future = zeros(reverse)
@@ -159,7 +175,7 @@ def _backward(
                     future += 1.0
                 else:
                     for state in range(n_states):
-                        future += evidence[frame + 1, state] * load(reverse, state, lane)
+                        future += item(evidence, frame + 1, state) * load(reverse, state, lane)
                 store(evidence, frame, lane, future * (load(evidence, frame, lane) * inverse))
                 store(filtered, frame, lane, future * (load(filtered, frame, lane) * inverse))
     return pairs

@@ -5,11 +5,12 @@ tensor is a rank-K CPD, whichever three channels are taken. Stacking all channel
 decomposes every such tensor at once, with states that are the same across channels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from hmmfmri.hmm.agreement import best_match
 from hmmfmri.hmm.blocks import Block, read_only
 from hmmfmri.hmm.markov import normalise
 from hmmfmri.hmm.parallel import add_up
@@ -51,7 +52,9 @@ class Triples:
     def _at(symbols: np.ndarray, offset: int) -> np.ndarray:
         return symbols[1 + offset : len(symbols) - 1 + offset]
 
-    def code_times(self, offset: int, linear: np.ndarray, other: int, shape=None) -> np.ndarray:
+    def code_times(
+        self, offset: int, linear: np.ndarray, other: int, shape: Callable | None = None
+    ) -> np.ndarray:
         """E[code at `offset` x (`linear` of the code at `other`)]."""
         book = codebook(linear)
 
@@ -112,11 +115,13 @@ def coupled(triples: Triples, n_states: int, generator: np.random.Generator) -> 
 
 
 def uncoupled(
-    blocks: Sequence[Block], n_symbols: int, n_states: int, weights, generator: np.random.Generator
+    blocks: Sequence[Block],
+    n_symbols: int,
+    n_states: int,
+    weights: Sequence[np.ndarray],
+    generator: np.random.Generator,
 ) -> Estimate:
     """Each channel decomposed alone, its states matched to the first's, and the pairs averaged."""
-    from scipy.optimize import linear_sum_assignment
-
     estimates, beliefs = [], []
     for channel in range(blocks[0].values.shape[1]):
         columns = [read_only(block.values[:, channel : channel + 1]) for block in blocks]
@@ -129,7 +134,7 @@ def uncoupled(
         book = codebook(normalise(emissions.mT * pairs.sum(axis=1)))
         belief = look_up(read_only(np.concatenate(columns)), book)[:, :n_states]
         beliefs.append(belief - belief.mean(axis=0))
-        order = linear_sum_assignment(beliefs[0].T @ beliefs[-1], maximize=True)[1]
+        order = best_match(beliefs[0].T @ beliefs[-1])
         estimates.append(Estimate(emissions[:, order], pairs[order][:, order]))
     emissions, pairs = zip(*estimates, strict=True)
     return Estimate(np.concatenate(emissions), np.mean(pairs, axis=0))

@@ -8,7 +8,6 @@ from functools import cache, reduce
 from typing import Any, TypeVar
 
 import numba
-import scipy.linalg  # noqa: F401  # loads the BLAS that numba calls, so that it is limited too
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")

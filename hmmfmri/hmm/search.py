@@ -1,47 +1,140 @@
-"""The start search that every model shares."""
+"""The start search that every model shares.
+
+Fits from many starts vote, each by how high it climbs. Where one optimum stands out, it gets all
+the votes and is the answer. Real data often has a great many instead, of nearly equal height, and
+which is highest is a matter of noise. The answer is then held near their consensus, which varies
+far less between seeds and predicts new subjects better.
+"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from hmmfmri.hmm.em import Ascent, Model, Problem
-from hmmfmri.hmm.markov import MarkovChain
+from hmmfmri.hmm.consensus import Consensus, Member
+from hmmfmri.hmm.em import ANCHOR_WEIGHT, Ascent, Model, Problem
+from hmmfmri.hmm.markov import TRANSITION_PRIOR, MarkovChain
 from hmmfmri.hmm.parallel import ordered_map
+from hmmfmri.hmm.starts import Generator, from_weights, split, swap
 
-Start = Callable[[Problem, np.random.Generator], Model]
+Start = Callable[[Problem, Generator], Model]
 
-_WINDOW = 8
-
-
-def random_start(problem: Problem, generator: np.random.Generator) -> Model:
-    """Each state fitted to a few short stretches of frames, picked at random."""
-    n_states = problem.n_states
-    usable = np.concatenate([block.usable for block in problem.blocks])
-    frames = np.flatnonzero(usable)
-    n_windows = int(2 ** generator.uniform(0, 5))
-    firsts = generator.integers(len(frames), size=(n_states, n_windows, 1))
-    weights = np.zeros((len(usable), n_states))
-    for state, places in enumerate(firsts + np.arange(_WINDOW)):
-        weights[frames[places.ravel() % len(frames)], state] = 1
-    emission = problem.emission_for(weights, n_windows * _WINDOW / problem.n_frames)
-    sticky = 0.8 * np.eye(n_states) + 0.2 / n_states
-    return Model(emission, MarkovChain.of(np.ones(n_states), sticky))
+_MOST_STARTS = 128
+_CAREFUL_STARTS = 32  # at most this many are followed to the top
+_WAVE = 8  # fits that are tried side by side
+_TRIAL_STEPS = 10
+_QUICK_STEPS = 20  # a consensus gains more from many fits than from finished ones
+_MOST_STEPS = 200
+_HORIZON = 30  # the steps that a fit is credited with at its present pace
+_REPAIR_ROUNDS = 10
+_VOTERS = 2.5  # with fewer fits at the top, a higher one may not have been found yet
+# Shares of the posterior mass by which the voters depart from their mean.
+_UNANIMOUS = 0.08
+_DIVIDED = 0.2
+_ERROR = 0.02  # of the mean itself
 
 
-def halve(ascents: Sequence[Ascent], tol: float, keep: int = 1) -> list[Ascent]:
-    """Give all a few steps, drop the worse half, and give the rest twice as many."""
-    steps = 8
-    while len(ascents) > keep:
-        ascents = list(ordered_map(lambda each, steps=steps: each.run(steps, tol), ascents))
-        ascents = sorted(ascents, key=lambda each: -each.objective)[: max(len(ascents) // 2, keep)]
-        steps *= 2
-    return list(ascents)
+def _overfit(problem: Problem) -> float:
+    """What a fit gains, in nats a frame, from noise alone."""
+    return problem.n_states * (problem.state_parameters + problem.n_states) / problem.n_frames / 2
 
 
-def search(
-    problem: Problem, start: Start, n_starts: int, generator: np.random.Generator, tol: float
-) -> Model:
-    def begin(stream: np.random.Generator) -> Ascent:
-        return Ascent(problem, start(problem, stream))
+def _noise(problem: Problem) -> float:
+    """A difference between two fits' objectives that means little."""
+    return min(_overfit(problem) / 4, 0.008)
 
-    return halve(list(ordered_map(begin, generator.spawn(n_starts))), tol)[0].model
+
+def search(problem: Problem, start: Start, n_starts: int | None, generator: Generator) -> Ascent:
+    """The ascent to finish, after up to `n_starts` starts."""
+    streams, members = generator.spawn(n_starts or _MOST_STARTS), list[Member]()
+    careful = min(len(streams), n_starts or _CAREFUL_STARTS)
+    for done in range(0, careful, _WAVE):
+        wave, streams = streams[:_WAVE], streams[_WAVE:]
+        members = _race(problem, members, [partial(start, problem, each) for each in wave])
+        vote = _vote(members, members[0].ascent.objective, _noise(problem))
+        if divided := vote.dissent > _DIVIDED and vote.effective_size > len(members) / 2:
+            break
+        if done == 0 or done + _WAVE >= careful:
+            members = _repair(members, generator)
+            vote = _vote(members, members[0].ascent.objective, _noise(problem))
+        if vote.dissent < _UNANIMOUS and vote.effective_size >= _VOTERS:
+            break
+    best = members[0].ascent
+    if vote.dissent < _UNANIMOUS or vote.effective_size < _VOTERS:
+        return best
+    if divided and len(streams) >= _WAVE:
+        vote = _poll(problem, start, streams)
+    held = anchored(problem, vote.posteriors(), vote.transitions()).run(_TRIAL_STEPS, 0)
+    # A consensus gives up what the best gained by overfitting. Far more, and it blurs real states.
+    return held if held.plain_objective() > best.objective - 8 * _overfit(problem) else best
+
+
+def anchored(problem: Problem, anchor: np.ndarray, counts: np.ndarray) -> Ascent:
+    """An ascent that is held near states x frames posteriors, and their counts of transitions."""
+    chain = MarkovChain((), TRANSITION_PRIOR + ANCHOR_WEIGHT * counts)
+    emission = problem.emission_for(anchor, problem.state_parameters / problem.n_frames)
+    model = Model(emission, chain.update((np.zeros(len(counts)), counts)))
+    return Ascent(replace(problem, anchor=anchor), model)
+
+
+def _vote(members: Sequence[Member], top: float, noise: float) -> Consensus:
+    shortfalls = np.maximum([top - member.ascent.objective for member in members], 0)
+    return Consensus(members, np.exp(-((shortfalls / noise / 2) ** 2)))
+
+
+def _poll(problem: Problem, start: Start, streams: Sequence[Generator]) -> Consensus:
+    """The consensus of quick fits, from as many as it needs."""
+    cheaper = replace(problem, begin=None)
+
+    def fit(stream: Generator) -> Member:
+        return Member.of(Ascent(cheaper, start(cheaper, stream)).run(_QUICK_STEPS, 0))
+
+    members, wanted = list[Member](), 4 * _WAVE
+    while len(members) < min(wanted, len(streams)):
+        members += ordered_map(fit, streams[len(members) : wanted])
+        top = np.quantile([member.ascent.objective for member in members], 0.75)
+        vote = _vote(members, top, 5 * _noise(problem))
+        wanted = int((vote.dissent / _ERROR) ** 2)
+    return vote
+
+
+def _repair(members: list[Member], generator: Generator) -> list[Member]:
+    """Start from the fits' plain mean, and from the best with a state moved, while that helps.
+
+    Where states are many and far apart, every start may get a few of them wrong.
+    """
+    for _ in range(_REPAIR_ROUNDS):
+        leader, own = members[0].ascent, members[0].posteriors
+        problem = leader.problem
+        others = generator.integers(min(len(members), _WAVE), size=2)
+        guesses = [
+            Consensus(members[:_WAVE], np.ones(len(members[:_WAVE]))).posteriors(),
+            *(swap(own, members[other].posteriors, generator) for other in others),
+            *(split(problem, leader.model, generator) for _ in range(1 + problem.n_states // 5)),
+        ]
+        makers = [partial(from_weights, problem, each, leader.current.extra) for each in guesses]
+        ranked = _race(problem, members, makers)
+        if ranked[0].ascent.objective < leader.objective + 2 * _noise(problem):
+            break  # these echo the leader, so they get no vote
+        members = ranked
+    return members
+
+
+def _race(
+    problem: Problem, members: list[Member], makers: Sequence[Callable[[], Model]]
+) -> list[Member]:
+    """Add new fits, best first. Each runs until its height is known, or is known not to matter."""
+    noise = _noise(problem)
+    tol = noise / _HORIZON
+    trials = list(ordered_map(lambda make: Ascent(problem, make()).run(_TRIAL_STEPS, tol), makers))
+    top = max(ascent.objective for ascent in (*trials, *(member.ascent for member in members)))
+
+    def pursue(ascent: Ascent) -> Member:
+        while ascent.n_iter < _MOST_STEPS and not ascent.converged(tol):
+            if ascent.objective + _HORIZON * np.diff(ascent.history[-3:]).mean() < top - 5 * noise:
+                break
+            ascent.run(ascent.n_iter + 1, tol)
+        return Member.of(ascent)
+
+    return sorted([*members, *ordered_map(pursue, trials)], key=lambda each: -each.ascent.objective)

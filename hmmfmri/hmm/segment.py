@@ -6,7 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hmmfmri.hmm import lagged
-from hmmfmri.hmm.autoregressive import Autoregression, Pool, join_regression, whitening_of
+from hmmfmri.hmm.autoregressive import (
+    Autoregression,
+    autoregressive_problem,
+    join_regression,
+    whitening_of,
+)
 from hmmfmri.hmm.blocks import Block
 from hmmfmri.hmm.durations import FAMILIES, Durations
 from hmmfmri.hmm.em import Ascent, Model, Problem
@@ -56,17 +61,17 @@ class SegmentHMM(HMM):
         return lagged.encode(run, self.lags)
 
     def _problem(self, blocks: Sequence[Block]) -> Problem:
-        size = blocks[0].values.shape[1]
-        pooled = Autoregression.pooled(Pool.of(blocks, self.lags), size, "full", False)
-        parameters = size * (size * self.lags + 1) + size * (size + 1) // 2
-        return Problem(blocks, self.n_states, pooled, parameters, self.shrinkage)
+        return autoregressive_problem(blocks, self.n_states, self.shrinkage, self.lags)
 
-    def _best_start(
+    def _first_steps(
         self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator
-    ) -> Model:
+    ) -> Ascent:
         """States are found under a Markov chain, which is cheaper and commits to no length."""
-        start = super()._best_start(runs, problem, generator)
-        emission, chain = Ascent(problem, start).run(100, _SETTLED).model
+        markov = super()._first_steps(runs, problem, generator).run(self.max_iter, _SETTLED)
+        return Ascent(markov.problem, self._with_durations(markov.model))
+
+    def _with_durations(self, model: Model) -> Model:
+        emission, chain = model
         assert isinstance(chain, MarkovChain)
         return Model(emission, SegmentChain.like(chain, self.duration, self.max_duration))
 

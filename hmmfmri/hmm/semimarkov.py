@@ -13,7 +13,7 @@ import numpy as np
 from hmmfmri.hmm import durations as families
 from hmmfmri.hmm.durations import Counts, Durations
 from hmmfmri.hmm.markov import MarkovChain, Smoothed, exponentiate, safe_log
-from hmmfmri.hmm.simd import LANES, aligned, kernel, load, maximum, padded, store, total, zeros
+from hmmfmri.hmm.simd import LANES, kernel, load, maximum, padded, store, total, zeros
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class SegmentChain:
         opening = durations.remainder.table
         draws = padded(np.vstack([durations.table.T, opening.T, durations.tail]))
         evidence, peaks = exponentiate(table, size)
-        counters = aligned((self.longest + 1, table.shape[1]), np.float64)
+        counters = padded(np.zeros((self.longest + 1, size)))
         steps = padded(np.vstack([transmat, self.jumps.startprob]))
         posteriors, scales, *trace = _forward(evidence, bounds, steps, draws, counters)
         pairs, drawn, tail = _backward(
@@ -226,7 +226,7 @@ def _viterbi(
                 if score > best:
                     best, lengths[frame, state] = score, length
             ends[state] = best + evidence[state]
-    path, stop, state = np.empty(n_frames, np.int64), n_frames, np.argmax(ends)
+    path, stop, state = np.empty(n_frames, np.int64), n_frames, int(np.argmax(ends))
     while stop > 0:
         first = max(stop - lengths[stop - 1, state], 0)
         path[first:stop] = state

@@ -11,30 +11,32 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 BYTES = 64 if binding.get_host_cpu_features().get("avx512f") else 32
 LANES = BYTES // 8  # of float64
 
 kernel: Callable[[Callable[..., Any]], Any] = njit(nogil=True, cache=True, error_model="numpy")
 inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, error_model="numpy")
+# An intrinsic is called without its first argument, which a type checker cannot know.
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
+
+
+@kernel
+def aligned(rows: int, columns: int, like: np.ndarray) -> np.ndarray:
+    """An empty array that starts on a cache line: a vector that straddles two costs double."""
+    memory = np.empty(rows * columns + 16, like.dtype)
+    start = (64 - np.int64(memory.ctypes.data % 64)) % 64 // like.itemsize
+    return memory[start : start + rows * columns].reshape((rows, columns))
 
 
 def padded(table: np.ndarray) -> np.ndarray:
     """A float64 copy with zero columns added, so that each row is a whole number of vectors."""
-    wide = aligned((len(table), -(-table.shape[1] // LANES) * LANES), np.float64)
-    wide[:, : table.shape[1]] = table
+    wide = aligned(len(table), -(-table.shape[1] // LANES) * LANES, np.empty(0))
+    wide[:, : table.shape[1]], wide[:, table.shape[1] :] = table, 0
     return wide
-
-
-def aligned(shape: tuple[int, int], dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line: a vector that straddles two costs double."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    memory = np.zeros(size + BYTES, np.uint8)
-    start = -memory.ctypes.data % BYTES
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 class Vector(types.Type):
@@ -57,10 +59,14 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.machine)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, arguments: Any) -> Any:
     array = context.make_array(kind)(context, builder, arguments[0])
-    item = cgutils.get_item_pointer(context, builder, kind, array, arguments[1:3])
-    return builder.bitcast(item, Vector(kind.dtype).machine.as_pointer())
+    return cgutils.get_item_pointer(context, builder, kind, array, arguments[1:3])
+
+
+def _pointer(context: Any, builder: Any, kind: Any, arguments: Any) -> Any:
+    address = _address(context, builder, kind, arguments)
+    return builder.bitcast(address, Vector(kind.dtype).machine.as_pointer())
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -69,8 +75,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -
     empty = ir.Constant(vector.machine, None)
     scalar = context.cast(builder, value, kind, vector.dtype)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), None)
-    return builder.shuffle_vector(first, empty, zeros)
+    return _shuffle(builder, first, empty, [0] * vector.lanes)
 
 
 @intrinsic
@@ -98,6 +103,16 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def item(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """`array[row, column]`, without the test for negative indices that slows an inner loop."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, arguments))
+
+    return array.dtype(array, types.intp, types.intp), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write `vector` from `array[row, column]` on. Bounds are not checked."""
 
@@ -105,6 +120,46 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
         builder.store(arguments[3], _pointer(context, builder, array, arguments), align=4)
 
     return types.void(array, types.intp, types.intp, Vector(array.dtype)), generate
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(first, second, mask)
+
+
+@intrinsic
+def load_across(_: Any, array: Any, rows: Any, first: Any, column: Any, count: Any) -> Any:
+    """A square tile, transposed: vector j holds `array[rows[first:], column + j]`.
+
+    Only `count` columns are read, and the vectors past them are zero.
+    """
+    vector = Vector(array.dtype)
+    size, index = vector.lanes, ir.IntType(64)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        limit = builder.insert_element(ir.VectorType(index, size)(None), arguments[4], index(0))
+        wanted = builder.icmp_signed(
+            "<", limit.type(list(range(size))), _shuffle(builder, limit, limit, [0] * size)
+        )
+        numbers, tile = context.make_array(rows)(context, builder, arguments[1]).data, []
+        for lane in range(size):
+            row = builder.load(builder.gep(numbers, [builder.add(arguments[2], index(lane))]))
+            place = _pointer(context, builder, array, [arguments[0], row, arguments[3]])
+            operands = [place, ir.IntType(32)(4), wanted, vector.machine(None)]
+            kind = ir.FunctionType(vector.machine, [each.type for each in operands])
+            name = f"llvm.masked.load.v{size}f{vector.bits}.p0"
+            masked_load = cgutils.get_or_insert_function(builder.module, kind, name)
+            tile.append(builder.call(masked_load, operands))
+        # Interleaving the first half of the rows with the second, log2(size) times, transposes.
+        order = [lane // 2 + size * (lane % 2) for lane in range(2 * size)]
+        for _ in range(size.bit_length() - 1):
+            pairs = zip(tile[: size // 2], tile[size // 2 :], strict=True)
+            halves = order[:size], order[size:]
+            tile = [_shuffle(builder, *pair, half) for pair in pairs for half in halves]
+        return context.make_tuple(builder, signature.return_type, tile)
+
+    result = types.UniTuple(vector, size)
+    return result(array, rows, types.intp, types.intp, types.intp), generate
 
 
 @intrinsic
@@ -115,8 +170,7 @@ def total(_: Any, vector: Any) -> Any:
         value, step = arguments[0], vector.lanes
         while step := step // 2:
             order = [lane ^ step for lane in range(vector.lanes)]
-            mask = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), order)
-            value = builder.fadd(value, builder.shuffle_vector(value, value, mask))
+            value = builder.fadd(value, _shuffle(builder, value, value, order))
         return builder.extract_element(value, ir.IntType(32)(0))
 
     return vector.dtype(vector), generate

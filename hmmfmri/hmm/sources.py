@@ -15,7 +15,7 @@ from hmmfmri.hmm.exponential import exponential_gradient, exponential_table
 _SHAPE_LIMITS = np.log([0.5, 10.0])
 _FIRST_SHAPE = 1.6
 # Two Gaussian sources with the same dynamics can be rotated freely. This keeps that step finite.
-_LEAST_CURVATURE = 0.05
+_LEAST_CURVATURE = 0.25
 _LARGEST_STEP = 0.5
 _CURVATURE_WEIGHT = 0.2  # frames below it are left out of the curvature, which need not be exact
 
@@ -47,7 +47,7 @@ class Sources:
         if self.pool:
             constants -= (maps**2).sum(axis=1) @ self.pool.ridge / 2
         dtype = self.pool.dtype if self.pool else np.float64
-        scoring = lagged.pad_rows(maps, dtype), self.shapes.astype(dtype), constants
+        scoring: Arrays = lagged.pad_rows(maps, dtype), self.shapes.astype(dtype), constants
         object.__setattr__(self, "_maps", maps)
         object.__setattr__(self, "_scoring", scoring)
 
@@ -96,13 +96,13 @@ class Sources:
     def table(self, block: Block) -> np.ndarray:
         maps, shapes, constants = self._scoring
         values = read_only(block.values, maps.dtype)
-        return exponential_table(values, block.usable, maps, shapes, constants)
+        return exponential_table(values, block.frames, maps, shapes, constants)
 
     def accumulate(self, block: Block, weights: np.ndarray, extra: float) -> Arrays:
         maps, shapes, _ = self._scoring
         values, lags = read_only(block.values, maps.dtype), self.values[1].shape[2]
         moments = lagged.second_moments(values, weights, len(maps), lags, _CURVATURE_WEIGHT)
-        return moments, *exponential_gradient(values, block.usable, maps, shapes, weights, extra)
+        return moments, *exponential_gradient(values, block.frames, maps, shapes, weights, extra)
 
     def update(self, statistics: Arrays, extra: float) -> Self:
         """One quasi-Newton step, with the curvature that independent sources would have."""
@@ -132,7 +132,8 @@ class Sources:
         design = np.hstack([np.ones((len(means), 1)), means.reshape(len(means), -1)])
         innovation_means = (self._maps @ design[..., None])[..., 0] - pull / information
         floor = (ridged * self._maps).sum(axis=2)
-        shapes, scale = _reshape(shapes, *powers / frames[:, None], floor)
+        power, power_log = powers / frames[:, None]
+        shapes, scale = _reshape(shapes, power, power_log, floor)
         unmixing *= scale[..., None]
         return self._of(self.pool, unmixing, filters, shapes, means, innovation_means * scale)
 

@@ -6,7 +6,7 @@ values, so that no kernel has to branch.
 
 import numpy as np
 
-from hmmfmri.hmm.simd import LANES, aligned, kernel, load, padded, store, zeros
+from hmmfmri.hmm.simd import LANES, aligned, item, kernel, load, padded, store, zeros
 
 
 def codebook(columns: np.ndarray) -> np.ndarray:
@@ -17,7 +17,8 @@ def codebook(columns: np.ndarray) -> np.ndarray:
 
 def tally(symbols: np.ndarray, weights: np.ndarray, n_symbols: int) -> np.ndarray:
     """The sum of the padded `weights` of the frames that show each channel's each symbol."""
-    sums = aligned((symbols.shape[1] * (n_symbols + 1), weights.shape[1]), np.float64)
+    sums = aligned(symbols.shape[1] * (n_symbols + 1), weights.shape[1], weights)
+    sums[:] = 0
     _scatter(symbols, weights, sums)
     return sums.reshape(symbols.shape[1], n_symbols + 1, -1)[:, :n_symbols]
 
@@ -27,7 +28,7 @@ def look_up(symbols: np.ndarray, book: np.ndarray) -> np.ndarray:
     """For each frame, the sum of its symbols' rows of the codebook."""
     n_frames, n_channels = symbols.shape
     stride = len(book) // n_channels
-    sums = np.empty((n_frames, book.shape[1]))
+    sums = aligned(n_frames, book.shape[1], book)
     for lane in range(0, book.shape[1], LANES):
         # Four frames at a time, because one sum alone would wait on each addition.
         for first in range(0, n_frames, 4):
@@ -36,10 +37,10 @@ def look_up(symbols: np.ndarray, book: np.ndarray) -> np.ndarray:
             a = b = c = d = zeros(book)
             for channel in range(n_channels):
                 row = channel * stride
-                a += load(book, row + symbols[first, channel], lane)
-                b += load(book, row + symbols[second, channel], lane)
-                c += load(book, row + symbols[third, channel], lane)
-                d += load(book, row + symbols[fourth, channel], lane)
+                a += load(book, row + item(symbols, first, channel), lane)
+                b += load(book, row + item(symbols, second, channel), lane)
+                c += load(book, row + item(symbols, third, channel), lane)
+                d += load(book, row + item(symbols, fourth, channel), lane)
             store(sums, first, lane, a)
             store(sums, second, lane, b)
             store(sums, third, lane, c)
@@ -54,5 +55,5 @@ def _scatter(symbols: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None
         for frame in range(len(symbols)):
             weight = load(weights, frame, lane)
             for channel in range(symbols.shape[1]):
-                row = channel * stride + symbols[frame, channel]
+                row = channel * stride + item(symbols, frame, channel)
                 store(sums, row, lane, load(sums, row, lane) + weight)
