@@ -1,6 +1,14 @@
 """Checks too slow for CI. Each module's `figures()` yields what it measured."""
 
+import os
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
+
+DATA = Path(os.environ.get("HMMFMRI_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
 class Figure(NamedTuple):
@@ -10,3 +18,16 @@ class Figure(NamedTuple):
     value: str
     target: str = ""
     met: bool | None = None
+
+
+def print_figures(package: ModuleType, names: list[str]) -> int:
+    """Run the package's modules, or those named, as tables. Returns 1 if a target is missed."""
+    modules = [module.name for module in pkgutil.iter_modules(package.__path__)]
+    missed = False
+    for name in names or [module for module in modules if not module.startswith("_")]:
+        print(f"\n## {name}\n\n| figure | measured | target | |\n|---|---|---|---|", flush=True)
+        for figure in import_module(f"{package.__name__}.{name}").figures():
+            met = None if figure.met is None else bool(figure.met)
+            print(f"| {' | '.join(figure[:3])} | {_VERDICTS[met]} |", flush=True)
+            missed |= met is False
+    return int(missed)
