@@ -50,7 +50,7 @@ _CONTENDERS = {
 }
 
 
-def _write(folder: Path, n_frames: int) -> None:
+def write_run(folder: Path, n_frames: int) -> None:
     """Noise in an ellipsoid of a head's size, and an atlas of its outer shell."""
     x, y, z = np.indices(SHAPE) - (np.array(SHAPE) // 2)[:, None, None, None]
     radius = np.sqrt((x / 36) ** 2 + (y / 45) ** 2 + (z / 36) ** 2)
@@ -84,12 +84,12 @@ def _measure(name: str, folder: Path) -> tuple[float, float]:
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        _write(folder, 200)
+        write_run(folder, 200)
         (ours, memory), (nilearn, their_memory), (inflate, _) = (
             _measure(name, folder) for name in _CONTENDERS
         )
         error = np.abs(np.load(folder / "ours.npy") / np.load(folder / "nilearn.npy") - 1).max()
-        _write(folder, 600)
+        write_run(folder, 600)
         _, long_memory = _measure("ours", folder)
     yield Figure(
         "relative difference from NiftiLabelsMasker", f"{error:.1e}", "<= 1e-5", error <= 1e-5

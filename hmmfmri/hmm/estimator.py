@@ -46,7 +46,8 @@ class HMM(Estimator, ABC):
     n_states
         The number of states. Fitted states are ordered by falling occupancy.
     n_restarts
-        The most starts that the search may use; None allows 128. 1 means one start and no search.
+        The most starts that the search may use; None leaves it to the search, and 1 means one
+        start and no search.
     max_iter, tol
         EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
     shrinkage

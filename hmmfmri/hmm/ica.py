@@ -30,6 +30,7 @@ class ICAHMM(HMM):
     """
 
     lags: int = 1
+    tol: float = 1e-4  # sources that are nearly Gaussian can turn for ever, gaining only noise
 
     @property
     def mixing_(self) -> np.ndarray:

@@ -25,6 +25,7 @@ _CAREFUL_STARTS = 32  # at most this many are followed to the top
 _WAVE = 8  # fits that are tried side by side
 _TRIAL_STEPS = 10
 _QUICK_STEPS = 20  # a consensus gains more from many fits than from finished ones
+_ROUGH_STEPS = 6
 _MOST_STEPS = 200
 _HORIZON = 30  # the steps that a fit is credited with at its present pace
 _REPAIR_ROUNDS = 10
@@ -47,7 +48,9 @@ def _noise(problem: Problem) -> float:
 
 def search(problem: Problem, start: Start, n_starts: int | None, generator: Generator) -> Ascent:
     """The ascent to finish, after up to `n_starts` starts."""
-    streams, members = generator.spawn(n_starts or _MOST_STARTS), list[Member]()
+    # Rough polls are cheaper, so they can be larger.
+    streams = generator.spawn(n_starts or _MOST_STARTS * (2 if problem.begin else 1))
+    members: list[Member] = []
     careful = min(len(streams), n_starts or _CAREFUL_STARTS)
     for done in range(0, careful, _WAVE):
         wave, streams = streams[:_WAVE], streams[_WAVE:]
@@ -85,10 +88,11 @@ def _vote(members: Sequence[Member], top: float, noise: float) -> Consensus:
 
 def _poll(problem: Problem, start: Start, streams: Sequence[Generator]) -> Consensus:
     """The consensus of quick fits, from as many as it needs."""
-    cheaper = replace(problem, begin=None)
+    # An emission that has a cheaper one to begin from is polled through that, and only roughly.
+    cheaper, steps = replace(problem, begin=None), _ROUGH_STEPS if problem.begin else _QUICK_STEPS
 
     def fit(stream: Generator) -> Member:
-        return Member.of(Ascent(cheaper, start(cheaper, stream)).run(_QUICK_STEPS, 0))
+        return Member.of(Ascent(cheaper, start(cheaper, stream)).run(steps, 0))
 
     members, wanted = list[Member](), 4 * _WAVE
     while len(members) < min(wanted, len(streams)):

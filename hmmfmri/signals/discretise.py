@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 MISSING = 255
-# Frames that the quantiles are taken from: enough to place an edge within 0.1 percentile.
-_SAMPLE_FRAMES = 200_000
+# Frames that the quantiles are taken from: enough to place an edge within 0.2 percentile.
+_SAMPLE_FRAMES = 60_000
 
 
 def quantile_edges(runs: Sequence[np.ndarray], n_bins: int) -> np.ndarray:
@@ -30,7 +30,11 @@ def quantile_edges(runs: Sequence[np.ndarray], n_bins: int) -> np.ndarray:
 def discretise(run: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Each value's bin (frames x channels), or `MISSING` for NaN."""
     symbols = np.zeros(run.shape, np.uint8)
+    if run.dtype == np.float32:
+        # Rounded down, the edges cut float32 values as before, and comparing is twice as fast.
+        single = edges.astype(np.float32)
+        edges = np.where(single > edges, np.nextafter(single, np.float32(-np.inf)), single)
     for edge in np.ascontiguousarray(edges.T):
-        symbols += run > edge
+        symbols += (run > edge).view(np.uint8)
     symbols[np.isnan(run)] = MISSING
     return symbols

@@ -1,0 +1,1 @@
+"""Speed beside the peers. Each module's `figures()` yields what it measured."""

@@ -1,0 +1,77 @@
+"""Seconds for the peers' work, without their compilation."""
+
+import numpy as np
+
+from benchmarks._timing import seconds
+
+
+def _dynamax_pass(model, runs, inputs=None):
+    import jax
+
+    parameters, properties = model.initialize(jax.random.PRNGKey(0))
+    state = model.initialize_m_step_state(parameters, properties)
+
+    @jax.jit
+    def step(parameters, runs, inputs):
+        statistics, likelihood = jax.vmap(lambda *run: model.e_step(parameters, *run))(runs, inputs)
+        return model.m_step(parameters, properties, statistics, state), likelihood
+
+    runs = jax.numpy.asarray(runs)
+    return seconds(lambda: jax.block_until_ready(step(parameters, runs, inputs)), 4)
+
+
+def dynamax_gaussian(runs, n_states):
+    from dynamax.hidden_markov_model import GaussianHMM
+
+    return _dynamax_pass(GaussianHMM(n_states, runs[0].shape[1]), np.array(runs))
+
+
+def dynamax_categorical(runs, n_states):
+    from dynamax.hidden_markov_model import CategoricalHMM
+
+    return _dynamax_pass(CategoricalHMM(n_states, runs[0].shape[1], 4), np.array(runs))
+
+
+def dynamax_autoregressive(runs, n_states):
+    import jax
+    from dynamax.hidden_markov_model import LinearAutoregressiveHMM
+
+    model = LinearAutoregressiveHMM(n_states, runs[0].shape[1], num_lags=1)
+    return _dynamax_pass(model, np.array(runs), jax.vmap(model.compute_inputs)(np.array(runs)))
+
+
+def hmmlearn_gaussian(runs, n_states):
+    from hmmlearn.hmm import GaussianHMM
+
+    joined, lengths = np.concatenate(runs), list(map(len, runs))
+    model = GaussianHMM(n_states, "full", n_iter=1, implementation="scaling", random_state=0)
+    model.fit(joined[:5000]).set_params(init_params="")
+    return seconds(lambda: model.fit(joined, lengths), 1)
+
+
+def glhmm_fit(runs, n_states, **options):
+    """One fit of a Gaussian HMM with means and full covariances."""
+    from glhmm.glhmm import glhmm
+
+    ends = np.cumsum([0, *map(len, runs)])
+    data = {
+        "Y": np.concatenate(runs).astype(float),
+        "indices": np.column_stack([ends[:-1], ends[1:]]),
+    }
+    model = glhmm(K=n_states, covtype="full", model_beta="no")
+    return seconds(lambda: model.train(**data, options={"verbose": False, **options}), 1)
+
+
+def glhmm_warm_up(runs):
+    glhmm_fit(runs[:2], 2, cyc=1, initrep=0)
+
+
+def glhmm_gaussian(runs, n_states):
+    glhmm_warm_up(runs)
+    short, long = (glhmm_fit(runs, n_states, cyc=passes, initrep=0) for passes in (1, 4))
+    return (long - short) / 3
+
+
+def glhmm_default(runs, n_states):
+    glhmm_warm_up(runs)
+    return glhmm_fit(runs, n_states)
