@@ -137,6 +137,11 @@ def _models(results: Results) -> Iterator[str]:
                 counted(settings.restarts, "start") if settings.restarts else "a search of starts"
             )
             yield f"Unsupervised fits used {starts} (seed {settings.seed})."
+        if held := [result.title for result in results.fits if result.diagnostics.get("consensus")]:
+            yield (
+                f"Where starts reached several optima of similar likelihood ({listed(held)}), "
+                "the model was held near their consensus."
+            )
     if results.selection:
         chosen = listed(fit.title for fit in results.featured if fit.fit.model in results.selection)
         yield (
@@ -169,7 +174,8 @@ def _statistics(results: Results) -> Iterator[str]:
             f"the family-wise error over all {counted(total, 'test')} was controlled at 0.05 by "
             "the maximum statistic (Westfall and Young, 1993). An effect was called dynamic only "
             "if it also survived once each subject's mean in surrogate data, which keep each run's "
-            "cross-spectrum (Prichard and Theiler, 1994), was subtracted."
+            "cross-spectrum (Prichard and Theiler, 1994), was subtracted, and if its t was larger "
+            "than that of any element of the covariance within states."
         )
     if results.settings.predict and (prediction := results.fits[0].json("prediction.json")):
         yield (

@@ -192,6 +192,7 @@ def diagnose(settings: Settings, manifest: Manifest, fit: Fit) -> None:
     values |= {
         "converged": getattr(model, "converged_", True),
         "n_iter": getattr(model, "n_iter_", None),
+        "consensus": getattr(model, "consensus_", False),
         "n_components": model.projection and model.n_channels,
         "variance_kept": model.projection and model.projection.variance_kept,
         "n_surrogates": len(surrogates),
