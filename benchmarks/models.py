@@ -27,6 +27,7 @@ def our_pass(estimator, runs):
 
 
 def our_fit(estimator, runs, repeats=3):
+    estimator.fit([runs[0][:200]])  # loads the compiled code, as the peers' warm-up does
     return seconds(lambda: estimator.fit(runs), repeats)
 
 

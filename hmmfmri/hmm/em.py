@@ -95,6 +95,7 @@ class Problem:
     begin: Callable[[Arrays, float], Emission] | None = None
     without_lags: "Problem | None" = None  # the same frames under a plain Gaussian emission
     anchor: np.ndarray | None = None  # states x frames posteriors that the emission is held near
+    max_iter: int = 10**6  # for any one ascent
     n_frames: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -211,7 +212,7 @@ class Ascent:
 
     def run(self, max_iter: int, tol: float) -> Self:
         """Go on until convergence, or until `max_iter` steps have been taken in all."""
-        while self.n_iter < max_iter and not self.converged(tol):
+        while self.n_iter < min(max_iter, self.problem.max_iter) and not self.converged(tol):
             self._step()
         return self
 

@@ -18,11 +18,18 @@ from hmmfmri.hmm.starts import random_start
 from hmmfmri.limits import MAX_STATES
 
 Result = TypeVar("Result")
-Seed = int | np.random.Generator | None
+Seed = int | np.random.Generator | np.random.RandomState | None
 
-# The search looks at this many frames for each state; only its winner sees all the data.
+# The search looks at this many frames for each state; only its result sees all the data.
 _SEARCH_FRAMES = 10_000
 _MIN_FRAMES_PER_STATE = 3
+
+
+def as_generator(seed: Seed) -> np.random.Generator:
+    """scikit-learn's users may pass a `RandomState`, which cannot spawn the starts' streams."""
+    if isinstance(seed, np.random.RandomState):
+        return np.random.default_rng(seed.randint(2**31))
+    return np.random.default_rng(seed)
 
 
 def decode_block(chain: Any, table: np.ndarray, block: Block) -> list[Decoding]:
@@ -69,10 +76,10 @@ class HMM(Estimator, ABC):
         """Learn the model from `runs`. `y` is there for scikit-learn's tools, and ignored."""
         self._check_parameters()
         arrays = check_runs(runs)
-        generator = np.random.default_rng(self.random_state)
+        generator = as_generator(self.random_state)
         with threads():
             self._prepare(arrays)
-            problem = self._problem(self._enough(pack(arrays, self._encode)))
+            problem = self._pose(arrays)
             ascent = self._solve(arrays, problem, generator)
             self.objective_ = ascent.plain_objective()
         order = np.argsort(-ascent.current.occupancy, kind="stable")
@@ -82,7 +89,8 @@ class HMM(Estimator, ABC):
         )
         self._keep_chain(chain.reordered(order))
         self.n_features_in_ = arrays[0].shape[1]
-        self.converged_, self.n_iter_ = bool(ascent.converged(self.tol)), ascent.n_iter
+        self.n_iter_ = ascent.n_iter
+        self.converged_ = bool(ascent.converged(self.tol)) and ascent.n_iter < self.max_iter
         self.history_ = np.array(ascent.history)
         self.consensus_ = ascent.problem.anchor is not None
         self.shrinkage_ = ascent.current.extra * problem.n_frames
@@ -121,9 +129,7 @@ class HMM(Estimator, ABC):
         if n_frames < 1:
             raise InputError(f"n_frames must be at least 1; got {n_frames}.")
         emission, chain = self._model()
-        generator = np.random.default_rng(
-            self.random_state if random_state is None else random_state
-        )
+        generator = as_generator(self.random_state if random_state is None else random_state)
         path = chain.sample(n_frames, generator)
         return emission.sample(path, generator), path
 
@@ -152,13 +158,16 @@ class HMM(Estimator, ABC):
         self._require_number("tol", 0, whole=False)
         self._require_number("shrinkage", 0, whole=False, also=("auto",))
 
-    def _enough(self, blocks: list[Block]) -> list[Block]:
+    def _pose(self, runs: Sequence[np.ndarray]) -> Problem:
+        blocks = pack(runs, self._encode)
         if (n_frames := count_usable(blocks)) < _MIN_FRAMES_PER_STATE * self.n_states:
             raise InputError(
                 f"{n_frames} usable frames cannot carry {self.n_states} states. Give more data or "
                 "fewer states, and check that no channel is missing throughout."
             )
-        return blocks
+        problem = self._problem(blocks)
+        problem.max_iter = self.max_iter
+        return problem
 
     def _solve(
         self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator
@@ -175,7 +184,7 @@ class HMM(Estimator, ABC):
         share = _SEARCH_FRAMES * self.n_states / problem.n_frames
         if share > 0.7:
             return find(problem)
-        found = find(self._problem(pack(thin(runs, share), self._encode)))
+        found = find(self._pose(thin(runs, share)))
         emission, chain = found.run(self.max_iter, self.tol).model
         ascent = Ascent(problem, Model(replace(emission, pool=problem.pooled.pool), chain))
         if found.problem.anchor is None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hmmfmri.errors import InputError
 from hmmfmri.hmm.agreement import best_match
 from hmmfmri.hmm.blocks import Block, read_only
 from hmmfmri.hmm.markov import normalise
@@ -46,6 +47,11 @@ class Triples:
             middle = (inside[1:-1] & block.usable[:-2] & block.usable[2:]) * weight[1:-1]
             if middle.any():
                 self.parts.append((block.values, middle[:, None]))
+        if not self.parts:
+            raise InputError(
+                "The decomposition needs three usable frames in a row, and no run has them. Censor "
+                'fewer frames, or use another model or solver="baum-welch".'
+            )
         self.count = sum(middle.sum() for _, middle in self.parts)
 
     @staticmethod

@@ -20,7 +20,7 @@ from hmmfmri.hmm.starts import Generator, from_weights, split, swap
 
 Start = Callable[[Problem, Generator], Model]
 
-_MOST_STARTS = 128
+_MOST_STARTS = 120
 _CAREFUL_STARTS = 32  # at most this many are followed to the top
 _WAVE = 8  # fits that are tried side by side
 _TRIAL_STEPS = 10
@@ -135,10 +135,12 @@ def _race(
     top = max(ascent.objective for ascent in (*trials, *(member.ascent for member in members)))
 
     def pursue(ascent: Ascent) -> Member:
-        while ascent.n_iter < _MOST_STEPS and not ascent.converged(tol):
+        for steps in range(ascent.n_iter, _MOST_STEPS):
+            if ascent.converged(tol):
+                break
             if ascent.objective + _HORIZON * np.diff(ascent.history[-3:]).mean() < top - 5 * noise:
                 break
-            ascent.run(ascent.n_iter + 1, tol)
+            ascent.run(steps + 1, tol)
         return Member.of(ascent)
 
     return sorted([*members, *ordered_map(pursue, trials)], key=lambda each: -each.ascent.objective)

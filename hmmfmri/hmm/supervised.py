@@ -11,7 +11,7 @@ from hmmfmri.errors import InputError
 from hmmfmri.hmm.base import Decoding, Estimator
 from hmmfmri.hmm.blocks import Block, read_only
 from hmmfmri.hmm.categorical import Categorical
-from hmmfmri.hmm.estimator import Seed, decode_block
+from hmmfmri.hmm.estimator import Seed, as_generator, decode_block
 from hmmfmri.hmm.markov import normalise, safe_log
 
 Symbol = str | int
@@ -115,7 +115,7 @@ class SupervisedHMM(Estimator):
 
     def sample(self, n_frames: int, random_state: Seed = None) -> tuple[list[Any], list[Symbol]]:
         """The tokens (None for an unknown one) and the tags of one simulated sequence."""
-        generator = np.random.default_rng(random_state)
+        generator = as_generator(random_state)
         path = self._chain().sample(n_frames, generator)
         tokens = np.array([*self.tokens_, None], object)[self._emission().sample(path, generator)]
         return (tokens if self.emissionprob_.ndim == 3 else tokens[:, 0]).tolist(), self._tags(path)
@@ -130,7 +130,7 @@ class SupervisedHMM(Estimator):
         """Whole sequences at random: training and test sequences, then their tags."""
         if len(sequences) < 2 or len(sequences) != len(tags) or not 0 < test_size < 1:
             raise InputError("A split needs two or more tagged sequences, and 0 < test_size < 1.")
-        order = np.random.default_rng(random_state).permutation(len(sequences))
+        order = as_generator(random_state).permutation(len(sequences))
         cut = min(max(round(test_size * len(order)), 1), len(order) - 1)
         train, test = sorted(order[cut:]), sorted(order[:cut])
         return (

@@ -123,8 +123,10 @@ def test_threads_do_not_change_the_fit(fitted, monkeypatch):
     np.testing.assert_equal(*results)
 
 
-def test_the_iteration_cap_is_not_convergence(fitted):
-    model = clone(fitted[0]).set_params(n_restarts=1, max_iter=1, tol=0).fit(fitted[1])
+@pytest.mark.parametrize("n_restarts", [1, None])
+def test_the_iteration_cap_is_not_convergence(fitted, n_restarts):
+    settings = {"n_restarts": n_restarts, "max_iter": 1, "random_state": np.random.RandomState(0)}
+    model = clone(fitted[0]).set_params(**settings).fit(fitted[1])
     assert (model.n_iter_, model.converged_) == (1, False)
 
 
@@ -205,6 +207,13 @@ def test_use_before_fit_and_misshapen_attributes_are_refused(fitted):
     broken.transmat_ = np.eye(2)
     with pytest.raises(InputError, match="transmat_"):
         broken.predict(runs)
+
+
+def test_the_decomposition_needs_three_frames_in_a_row():
+    run = separated()[0]
+    run[::3] = np.nan
+    with pytest.raises(InputError, match="three usable frames in a row"):
+        CoupledCPDHMM(3).fit([run])
 
 
 def test_scikit_learn_can_cross_validate_over_runs():
