@@ -13,6 +13,8 @@ from hmmfmri.hmm.em import Arrays, Problem
 from hmmfmri.hmm.parallel import add_up
 from hmmfmri.hmm.simd import padded
 
+SHARED = ("tied", "spherical")  # the forms in which all states have one covariance
+COVARIANCE_TYPES = ("full", "diag", *SHARED)
 # float32 is used while the design's smallest normalised eigenvalue stays above this.
 _SINGLE_PRECISION_LIMIT = 2e-3
 # Variance added to every channel, as a share of its own: the floor under singular data.
@@ -122,9 +124,11 @@ class Autoregression:
         covariances = moments[:, cut:, cut:] - regression @ cross
         if self.covariance_type == "diag":
             covariances *= np.eye(covariances.shape[1])
-        elif self.covariance_type == "tied":
+        elif self.covariance_type in SHARED:
             frames = statistics[0][:, 0, 0] + extra * self.pool.moments[0, 0]
             covariances[:] = np.average(covariances, axis=0, weights=frames)
+            if self.covariance_type == "spherical":
+                covariances[:] = np.eye(self.n_channels) * np.diag(covariances[0]).mean()
         return replace(self, values=(regression, whitening_of(covariances)))
 
     def sample(self, path: np.ndarray, generator: np.random.Generator) -> np.ndarray:
@@ -143,7 +147,7 @@ def autoregressive_problem(
 ) -> Problem:
     size = blocks[0].values.shape[1]
     pooled = Autoregression.pooled(Pool.of(blocks, lags), size, covariance_type, zero_mean)
-    spread = {"full": size * (size + 1) // 2, "diag": size, "tied": 0}[covariance_type]
+    spread = {"full": size * (size + 1) // 2, "diag": size}.get(covariance_type, 0)
     parameters = spread + (0 if zero_mean else size * (size * lags + 1))
     plain = autoregressive_problem(blocks, n_states, shrinkage, 0) if lags else None
     return Problem(blocks, n_states, pooled, parameters, shrinkage, without_lags=plain)

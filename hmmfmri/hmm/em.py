@@ -56,6 +56,14 @@ class Chain(Protocol):
     def duration_probabilities(self, longest: int) -> np.ndarray: ...
 
 
+def weighted_table(emission: Emission, block: Block, frame_weight: float) -> np.ndarray:
+    """The emission's table, with each frame counted as `frame_weight` of an observation."""
+    table = emission.table(block)
+    if frame_weight != 1:
+        table *= frame_weight
+    return table
+
+
 class Model(NamedTuple):
     emission: Emission
     chain: Chain
@@ -96,13 +104,17 @@ class Problem:
     without_lags: "Problem | None" = None  # the same frames under a plain Gaussian emission
     anchor: np.ndarray | None = None  # states x frames posteriors that the emission is held near
     max_iter: int = 10**6  # for any one ascent
+    frame_weight: float = 1.0  # as in `HMM`
     n_frames: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.n_frames = count_usable(self.blocks)
-        score = add_up(lambda block: self.pooled.table(block)[:, 0].sum(), self.blocks)
+        score = add_up(lambda block: self.table(self.pooled, block)[:, 0].sum(), self.blocks)
         self._pooled_score = score / self.n_frames
         self._edges = np.cumsum([0, *(len(block.usable) for block in self.blocks)])
+
+    def table(self, emission: Emission, block: Block) -> np.ndarray:
+        return weighted_table(emission, block, self.frame_weight)
 
     def _part(self, weights: np.ndarray, index: int) -> np.ndarray:
         """One block's share of states x frames weights, as the kernels take it."""
@@ -128,7 +140,7 @@ class Problem:
     def expect(self, model: Model, extra: float) -> Pass:
         def visit(index: int) -> tuple[Arrays, ...]:
             block = self.blocks[index]
-            table = model.emission.table(block)
+            table = self.table(model.emission, block)
             weights, log_likelihood, counts = model.chain.smooth(table, block.bounds)
             weights[~block.usable] = 0
             ones = np.ones(len(table))
@@ -166,7 +178,7 @@ class Problem:
         """States x frames over all blocks; zeros for unusable frames."""
 
         def visit(block: Block) -> np.ndarray:
-            smoothed = model.chain.smooth(model.emission.table(block), block.bounds)
+            smoothed = model.chain.smooth(self.table(model.emission, block), block.bounds)
             return np.multiply(
                 smoothed.posteriors.T[: self.n_states], block.usable, dtype=np.float32, order="C"
             )

@@ -11,18 +11,20 @@ import numpy as np
 from hmmfmri.errors import InputError
 from hmmfmri.hmm.base import Decoding, Estimator
 from hmmfmri.hmm.blocks import Block, check_runs, count_usable, pack, thin
-from hmmfmri.hmm.em import Ascent, Model, Problem
+from hmmfmri.hmm.em import Ascent, Model, Problem, weighted_table
 from hmmfmri.hmm.parallel import ordered_map, threads
 from hmmfmri.hmm.search import anchored, search
-from hmmfmri.hmm.starts import random_start
+from hmmfmri.hmm.starts import from_weights, random_start
 from hmmfmri.limits import MAX_STATES
 
 Result = TypeVar("Result")
 Seed = int | np.random.Generator | np.random.RandomState | None
+Solver = Callable[[Sequence[np.ndarray], Problem], Ascent]
 
 # The search looks at this many frames for each state; only its result sees all the data.
 _SEARCH_FRAMES = 10_000
 _MIN_FRAMES_PER_STATE = 3
+_LEAST_FRAME_WEIGHT = 0.001  # at 0 the data would have no say
 
 
 def as_generator(seed: Seed) -> np.random.Generator:
@@ -60,6 +62,9 @@ class HMM(Estimator, ABC):
     shrinkage
         Pseudo-frames of the pooled data that each state is given. "auto" gives more to states
         with many parameters, and next to none to states that lie far apart.
+    frame_weight
+        The share of an independent observation that a frame counts for. Below 1, neighbouring
+        frames of a smooth series no longer outvote the chain. It scales every log-likelihood.
     random_state
         Seeds the starts, and `sample`.
     """
@@ -70,17 +75,49 @@ class HMM(Estimator, ABC):
     max_iter: int = 500
     tol: float = 1e-5
     shrinkage: float | str = "auto"
+    frame_weight: float = 1.0
     random_state: Seed = None
 
     def fit(self, runs: Iterable[Any], y: None = None) -> Self:
         """Learn the model from `runs`. `y` is there for scikit-learn's tools, and ignored."""
+        generator = as_generator(self.random_state)
+        return self._fit(runs, lambda arrays, problem: self._solve(arrays, problem, generator))
+
+    def fit_from(
+        self, runs: Iterable[Any], posteriors: Sequence[np.ndarray], *, hold: bool = False
+    ) -> Self:
+        """Learn the model from known states, in place of a search.
+
+        Parameters
+        ----------
+        runs
+            Frames x channels arrays.
+        posteriors
+            For each run, the frames x states probabilities to start from, such as another model's.
+        hold
+            Keep the states near `posteriors`, as a consensus fit does. Otherwise EM is free.
+
+        Returns
+        -------
+        self
+        """
+
+        def solve(arrays: Sequence[np.ndarray], problem: Problem) -> Ascent:
+            if list(map(np.shape, posteriors)) != [(len(run), self.n_states) for run in arrays]:
+                raise InputError(f"posteriors must be frames x {self.n_states} for each run.")
+            weights = np.concatenate(posteriors, dtype=np.float32).T * problem.usable
+            model = from_weights(problem, weights, problem.state_parameters / problem.n_frames)
+            return self._finish(Ascent(replace(problem, anchor=weights if hold else None), model))
+
+        return self._fit(runs, solve)
+
+    def _fit(self, runs: Iterable[Any], solve: Solver) -> Self:
         self._check_parameters()
         arrays = check_runs(runs)
-        generator = as_generator(self.random_state)
         with threads():
             self._prepare(arrays)
             problem = self._pose(arrays)
-            ascent = self._solve(arrays, problem, generator)
+            ascent = solve(arrays, problem)
             self.objective_ = ascent.plain_objective()
         order = np.argsort(-ascent.current.occupancy, kind="stable")
         emission, chain = ascent.model
@@ -148,7 +185,8 @@ class HMM(Estimator, ABC):
         emission, chain = self._model()
         with threads():
             blocks = pack(check_runs(runs, emission.n_channels), self._encode)
-            parts = ordered_map(lambda block: visit(chain, emission.table(block), block), blocks)
+            table = partial(weighted_table, emission, frame_weight=self.frame_weight)
+            parts = ordered_map(lambda block: visit(chain, table(block), block), blocks)
             return [each for part in parts for each in part]
 
     def _check_parameters(self) -> None:
@@ -157,6 +195,7 @@ class HMM(Estimator, ABC):
         self._require_number("max_iter", 1)
         self._require_number("tol", 0, whole=False)
         self._require_number("shrinkage", 0, whole=False, also=("auto",))
+        self._require_number("frame_weight", _LEAST_FRAME_WEIGHT, 1, whole=False)
 
     def _pose(self, runs: Sequence[np.ndarray]) -> Problem:
         blocks = pack(runs, self._encode)
@@ -165,14 +204,17 @@ class HMM(Estimator, ABC):
                 f"{n_frames} usable frames cannot carry {self.n_states} states. Give more data or "
                 "fewer states, and check that no channel is missing throughout."
             )
-        problem = self._problem(blocks)
-        problem.max_iter = self.max_iter
-        return problem
+        return replace(
+            self._problem(blocks), max_iter=self.max_iter, frame_weight=self.frame_weight
+        )
 
     def _solve(
         self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator
     ) -> Ascent:
-        return self._first_steps(runs, problem, generator).run(self.max_iter, self.tol)
+        return self._finish(self._first_steps(runs, problem, generator))
+
+    def _finish(self, ascent: Ascent) -> Ascent:
+        return ascent.run(self.max_iter, self.tol)
 
     def _first_steps(
         self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator

@@ -7,7 +7,13 @@ import numpy as np
 
 from hmmfmri.errors import InputError
 from hmmfmri.hmm import lagged
-from hmmfmri.hmm.autoregressive import Autoregression, autoregressive_problem, whitening_of
+from hmmfmri.hmm.autoregressive import (
+    COVARIANCE_TYPES,
+    SHARED,
+    Autoregression,
+    autoregressive_problem,
+    whitening_of,
+)
 from hmmfmri.hmm.blocks import Block
 from hmmfmri.hmm.em import Problem
 from hmmfmri.hmm.estimator import HMM
@@ -22,8 +28,9 @@ class GaussianHMM(HMM):
     Parameters
     ----------
     covariance_type
-        "full", "diag", or "tied" for one covariance that all states share. `covars_` is always
-        states x channels x channels.
+        "full" or "diag" for each state's own; "tied" for one that all states share; "spherical"
+        for one variance in all states and channels. `covars_` is always states x channels x
+        channels.
     zero_mean
         Hold the means at zero, so that states differ in covariance alone.
     """
@@ -33,10 +40,10 @@ class GaussianHMM(HMM):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        self._require_choice("covariance_type", "full", "diag", "tied")
+        self._require_choice("covariance_type", *COVARIANCE_TYPES)
         self._require_choice("zero_mean", False, True)
-        if self.zero_mean and self.covariance_type == "tied" and self.n_states > 1:
-            raise InputError("With zero means and a tied covariance, all states are the same.")
+        if self.zero_mean and self.covariance_type in SHARED and self.n_states > 1:
+            raise InputError("With zero means and a shared covariance, all states are the same.")
 
     def _encode(self, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return lagged.encode(run, 0)

@@ -1,17 +1,19 @@
 """HMM-ICA with generalised autoregressive sources."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from hmmfmri.hmm import lagged
 from hmmfmri.hmm.autoregressive import autoregressive_problem
-from hmmfmri.hmm.blocks import Block
+from hmmfmri.hmm.blocks import Block, check_runs, pack
 from hmmfmri.hmm.em import Problem
-from hmmfmri.hmm.estimator import HMM
-from hmmfmri.hmm.sources import Sources, deviation
+from hmmfmri.hmm.estimator import HMM, Solver
+from hmmfmri.hmm.parallel import threads
+from hmmfmri.hmm.sources import Sources, autoregressions, deviation
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -27,9 +29,15 @@ class ICAHMM(HMM):
     ----------
     lags
         The order of the autoregressions. 0 is plain HMM-ICA.
+    predictive
+        Whether the autoregressions help to tell the states apart. If not, the sources themselves
+        have the variance and the density above, in `sample` too, and `ar_coefs_` is learnt once
+        the states are known. That suits states which differ in their means: predicting a frame
+        from the last one absorbs those.
     """
 
     lags: int = 1
+    predictive: bool = True
     tol: float = 1e-4  # sources that are nearly Gaussian can turn for ever, gaining only noise
 
     @property
@@ -42,23 +50,40 @@ class ICAHMM(HMM):
         delays = np.exp(-2j * np.pi * np.outer(np.arange(1, self.lags + 1), frequencies))
         return 1 / np.abs(1 - self.ar_coefs_ @ delays) ** 2
 
+    @property
+    def _scored_lags(self) -> int:
+        return self.lags if self.predictive else 0
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._require_number("lags", 0)
+        self._require_choice("predictive", False, True)
+
+    def _fit(self, runs: Iterable[Any], solve: Solver) -> Self:
+        arrays = check_runs(runs)
+        super()._fit(arrays, solve)
+        if self.lags != self._scored_lags:
+            posteriors = np.concatenate(self.predict_proba(arrays))
+            with threads():
+                blocks = pack(arrays, partial(lagged.encode, lags=self.lags))
+                self.ar_coefs_ = autoregressions(blocks, posteriors, self.unmixing_, self.lags)
+        return self
 
     def _encode(self, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return lagged.encode(run, self.lags)
+        return lagged.encode(run, self._scored_lags)
 
     def _problem(self, blocks: Sequence[Block]) -> Problem:
-        gaussian = autoregressive_problem(blocks, self.n_states, self.shrinkage, self.lags)
+        lags = self._scored_lags
+        gaussian = autoregressive_problem(blocks, self.n_states, self.shrinkage, lags)
         size = gaussian.pooled.n_channels
         begin = partial(Sources.from_moments, gaussian.pooled.pool, size)
-        return replace(gaussian, state_parameters=size * (size + self.lags + 2), begin=begin)
+        return replace(gaussian, state_parameters=size * (size + lags + 2), begin=begin)
 
     def _emission(self) -> Sources:
         size = np.shape(self.means_)[-1]
         shapes = self._require_shape("shape_", self.n_states, size)
         coefficients = self._require_shape("ar_coefs_", self.n_states, size, self.lags)
+        coefficients = coefficients[:, :, : self._scored_lags]
         unmixing = self._require_shape("unmixing_", self.n_states, size, size)
         unmixing = unmixing * deviation(shapes)[..., None]
         means = self._require_shape("means_", self.n_states, size)
@@ -75,5 +100,6 @@ class ICAHMM(HMM):
         peaks = np.take_along_axis(maps, np.abs(maps).argmax(axis=2, keepdims=True), axis=2)
         order = np.arange(self.n_states)[:, None], np.argsort(-np.linalg.norm(maps, axis=2))
         self.unmixing_: np.ndarray = (unmixing * np.sign(peaks))[order]
-        self.ar_coefs_: np.ndarray = coefficients[order]
+        self.ar_coefs_ = np.zeros((*offsets.shape, self.lags))
+        self.ar_coefs_[:, :, : self._scored_lags] = coefficients[order]
         self.shape_ = emission.shapes[order]

@@ -7,6 +7,7 @@ import numpy as np
 
 from hmmfmri.hmm import lagged
 from hmmfmri.hmm.autoregressive import (
+    COVARIANCE_TYPES,
     Autoregression,
     autoregressive_problem,
     join_regression,
@@ -39,11 +40,14 @@ class SegmentHMM(HMM):
     max_duration
         The columns of `durations_`. The last holds all longer visits, which go on for each further
         frame with probability `duration_tail_`.
+    covariance_type
+        As in `GaussianHMM`.
     """
 
     lags: int = 1
     duration: str = "negative-binomial"
     max_duration: int = 50
+    covariance_type: str = "full"
 
     @property
     def mean_durations_(self) -> np.ndarray:
@@ -56,19 +60,20 @@ class SegmentHMM(HMM):
         self._require_number("lags", 0)
         self._require_number("max_duration", 2)
         self._require_choice("duration", *FAMILIES)
+        self._require_choice("covariance_type", *COVARIANCE_TYPES)
 
     def _encode(self, run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return lagged.encode(run, self.lags)
 
     def _problem(self, blocks: Sequence[Block]) -> Problem:
-        return autoregressive_problem(blocks, self.n_states, self.shrinkage, self.lags)
+        return autoregressive_problem(
+            blocks, self.n_states, self.shrinkage, self.lags, self.covariance_type
+        )
 
-    def _first_steps(
-        self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator
-    ) -> Ascent:
+    def _finish(self, ascent: Ascent) -> Ascent:
         """States are found under a Markov chain, which is cheaper and commits to no length."""
-        markov = super()._first_steps(runs, problem, generator).run(self.max_iter, _SETTLED)
-        return Ascent(markov.problem, self._with_durations(markov.model))
+        markov = ascent.run(self.max_iter, _SETTLED)
+        return super()._finish(Ascent(markov.problem, self._with_durations(markov.model)))
 
     def _with_durations(self, model: Model) -> Model:
         emission, chain = model

@@ -1,5 +1,6 @@
 """The ICA emission: independent generalised-exponential sources with autoregressive dynamics."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,6 +12,7 @@ from hmmfmri.hmm.autoregressive import Pool, join_regression, run_autoregression
 from hmmfmri.hmm.blocks import Block, read_only
 from hmmfmri.hmm.em import Arrays
 from hmmfmri.hmm.exponential import exponential_gradient, exponential_table
+from hmmfmri.hmm.simd import padded
 
 _SHAPE_LIMITS = np.log([0.5, 10.0])
 _FIRST_SHAPE = 1.6
@@ -146,6 +148,28 @@ class Sources:
         dynamics = np.einsum("kis,ksl,ksj->klij", mixing, coefficients, unmixing)
         regression = join_regression(np.einsum("kis,ks->ki", mixing, offsets), dynamics)
         return run_autoregression(noise, path, regression, unmixing)
+
+
+def autoregressions(
+    blocks: Sequence[Block], posteriors: np.ndarray, unmixing: np.ndarray, lags: int
+) -> np.ndarray:
+    """States x sources x lags: each source's least-squares coefficients in its state's frames."""
+    n_states, size = unmixing.shape[:2]
+    cuts = np.cumsum([len(block.usable) for block in blocks])[:-1]
+    moments = sum(
+        lagged.second_moments(
+            read_only(block.values, float),
+            padded(part * block.usable[:, None]),
+            n_states,
+            lags,
+            0.0,
+        )
+        for block, part in zip(blocks, np.split(posteriors, cuts), strict=True)
+    )
+    # One frame's worth of the pooled data serves a state that is never visited.
+    averages = Pool.of(blocks, lags).average(np.asarray(moments), 1 / len(posteriors))
+    own = _autocovariances(unmixing, _centre(averages, size)[1])
+    return np.linalg.solve(own[:, :, :-1, :-1], own[:, :, :-1, -1:])[:, :, ::-1, 0]
 
 
 def _centre(moments: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
