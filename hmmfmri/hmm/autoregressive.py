@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from hmmfmri.errors import InputError
-from hmmfmri.hmm import lagged
+from hmmfmri.hmm import lagged, linear
 from hmmfmri.hmm.blocks import Block, read_only
 from hmmfmri.hmm.em import Arrays, Problem
 from hmmfmri.hmm.parallel import add_up
@@ -75,6 +75,7 @@ class Autoregression:
     covariance_type: str = "full"
     zero_mean: bool = False
     _scoring: Arrays = field(init=False)
+    _contrasts: np.ndarray | None = field(init=False)
 
     def __post_init__(self) -> None:
         regression, whitening = self.values
@@ -85,6 +86,14 @@ class Autoregression:
             constants -= (maps**2).sum(axis=1) @ self.pool.ridge / 2
         dtype = self.pool.dtype if self.pool else np.float64
         object.__setattr__(self, "_scoring", (lagged.pad_rows(maps, dtype), constants))
+        # Under one covariance, a state's score differs from the first's by a linear function.
+        contrasts = None
+        if len(maps) > 1 and not self.lags and (whitening == whitening[0]).all():
+            shifts = maps[:, :, 0]
+            levels = constants - np.square(shifts).sum(axis=1) / 2
+            slopes = np.column_stack([levels, -shifts @ whitening[0]])
+            contrasts = padded((slopes - slopes[0]).T)
+        object.__setattr__(self, "_contrasts", contrasts)
 
     @classmethod
     def pooled(cls, pool: Pool, n_channels: int, covariance_type: str, zero_mean: bool) -> Self:
@@ -107,14 +116,21 @@ class Autoregression:
 
     def table(self, block: Block) -> np.ndarray:
         maps, constants = self._scoring
-        values = read_only(block.values, maps.dtype)
-        return lagged.gaussian_table(values, block.frames, maps, constants)
+        values, frames = read_only(block.values, maps.dtype), block.frames
+        if self._contrasts is None:
+            return lagged.gaussian_table(values, frames, maps, constants)
+        first = lagged.gaussian_table(values, frames, maps[:1], constants[:1])
+        return linear.add_contrasts(values, frames, first, self._contrasts)
 
     def accumulate(self, block: Block, weights: np.ndarray, extra: float) -> Arrays:
-        values = read_only(block.values, self._scoring[0].dtype)
-        return (
-            lagged.second_moments(values, weights, len(self.values[0]), self.lags, _NEGLIGIBLE),
-        )
+        values, size = read_only(block.values, self._scoring[0].dtype), len(self.values[0])
+        if self.lags or self.covariance_type not in SHARED:
+            return (lagged.second_moments(values, weights, size, self.lags, _NEGLIGIBLE),)
+        # A shared covariance needs only the sum of the states' products, so each gets a share.
+        sums, totals = linear.first_moments(values, block.frames, weights)
+        moments = lagged.second_moments(values, totals, 1, 0, 0.0).repeat(size, axis=0) / size
+        moments[:, 0] = moments[:, :, 0] = sums.T[:size]
+        return (moments,)
 
     def update(self, statistics: Arrays, extra: float) -> Self:
         assert self.pool
