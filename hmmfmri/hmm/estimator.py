@@ -13,7 +13,7 @@ from hmmfmri.hmm.base import Decoding, Estimator
 from hmmfmri.hmm.blocks import Block, check_runs, count_usable, pack, thin
 from hmmfmri.hmm.em import Ascent, Model, Problem, weighted_table
 from hmmfmri.hmm.parallel import ordered_map, threads
-from hmmfmri.hmm.search import anchored, search
+from hmmfmri.hmm.search import anchored, exhaust, search
 from hmmfmri.hmm.starts import from_weights, random_start
 from hmmfmri.limits import MAX_STATES
 
@@ -57,6 +57,9 @@ class HMM(Estimator, ABC):
     n_restarts
         The most starts that the search may use; None leaves it to the search, and 1 means one
         start and no search.
+    exhaustive
+        Go on until several starts have reached the highest optimum, and turn to a consensus only
+        if none do. That is more repeatable for states with few parameters, and slow for others.
     max_iter, tol
         EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
     shrinkage
@@ -72,6 +75,7 @@ class HMM(Estimator, ABC):
     n_states: int = 6
     _: KW_ONLY
     n_restarts: int | None = None
+    exhaustive: bool = False
     max_iter: int = 500
     tol: float = 1e-5
     shrinkage: float | str = "auto"
@@ -192,6 +196,7 @@ class HMM(Estimator, ABC):
     def _check_parameters(self) -> None:
         self._require_number("n_states", 1, MAX_STATES)
         self._require_number("n_restarts", 1, also=(None,))
+        self._require_choice("exhaustive", False, True)
         self._require_number("max_iter", 1)
         self._require_number("tol", 0, whole=False)
         self._require_number("shrinkage", 0, whole=False, also=("auto",))
@@ -222,7 +227,8 @@ class HMM(Estimator, ABC):
         """The ascent to finish: from the one start, or from what the search found."""
         if self.n_restarts == 1 or self.n_states == 1:
             return Ascent(problem, self._start(problem, generator))
-        find = partial(search, start=self._start, n_starts=self.n_restarts, generator=generator)
+        method = exhaust if self.exhaustive else search
+        find = partial(method, start=self._start, n_starts=self.n_restarts, generator=generator)
         share = _SEARCH_FRAMES * self.n_states / problem.n_frames
         if share > 0.7:
             return find(problem)

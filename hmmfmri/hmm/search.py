@@ -4,6 +4,9 @@ Fits from many starts vote, each by how high it climbs. Where one optimum stands
 the votes and is the answer. Real data often has a great many instead, of nearly equal height, and
 which is highest is a matter of noise. The answer is then held near their consensus, which varies
 far less between seeds and predicts new subjects better.
+
+A model with few parameters has only some dozens of optima. There `exhaust` can go on until the
+highest has been reached so often that any other seed would reach it too.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +15,7 @@ from functools import partial
 
 import numpy as np
 
+from hmmfmri.hmm.agreement import agreement
 from hmmfmri.hmm.consensus import Consensus, Member
 from hmmfmri.hmm.em import ANCHOR_WEIGHT, Ascent, Model, Problem
 from hmmfmri.hmm.markov import TRANSITION_PRIOR, MarkovChain
@@ -34,6 +38,10 @@ _VOTERS = 2.5  # with fewer fits at the top, a higher one may not have been foun
 _UNANIMOUS = 0.08
 _DIVIDED = 0.2
 _ERROR = 0.02  # of the mean itself
+_SAME_OPTIMUM = 0.95  # the agreement of two fits that stopped just short of one optimum
+# A higher optimum that is as easy to reach is missed by this many starts about 1 time in 60.
+_CONFIRMATIONS = 6
+_TIE_TOL = 1e-7  # optima can be closer in height than the race's tolerance
 
 
 def _overfit(problem: Problem) -> float:
@@ -68,6 +76,45 @@ def search(problem: Problem, start: Start, n_starts: int | None, generator: Gene
         return best
     if divided and len(streams) >= _WAVE:
         vote = _poll(problem, start, streams)
+    return _held_or_best(problem, vote, best)
+
+
+def exhaust(problem: Problem, start: Start, n_starts: int | None, generator: Generator) -> Ascent:
+    """The highest optimum, once several starts confirm it; the consensus if no second one does."""
+    streams, members = generator.spawn(n_starts or _MOST_STARTS), list[Member]()
+    for done in range(0, len(streams), _WAVE):
+        wave = streams[done : done + _WAVE]
+        members = _race(problem, members, [partial(start, problem, each) for each in wave])
+        if not done:
+            members = _repair(members, generator)
+        if len(_like(members[0], members)) >= _CONFIRMATIONS:
+            break
+    best = members[0].ascent
+    vote = _vote(members, best.objective, _noise(problem))
+    if len(_like(members[0], members)) == 1 and vote.effective_size >= _VOTERS:
+        return _held_or_best(problem, vote, best)
+    rivals: list[Member] = []
+    for member in members[: 2 * _WAVE]:
+        if member.ascent.objective > best.objective - _noise(problem) and not _like(member, rivals):
+            rivals.append(member)
+    if len(rivals) == 1:
+        return best
+    finished = ordered_map(lambda rival: rival.ascent.run(_MOST_STEPS, _TIE_TOL), rivals)
+    return max(finished, key=lambda ascent: ascent.objective)
+
+
+def _like(member: Member, others: Sequence[Member]) -> list[Member]:
+    """Those of `others` that reached the same optimum."""
+    lowest = member.ascent.objective - 2 * _noise(member.ascent.problem)
+    return [
+        other
+        for other in others
+        if other.ascent.objective >= lowest
+        and agreement(member.sketch.T, other.sketch.T).overall > _SAME_OPTIMUM
+    ]
+
+
+def _held_or_best(problem: Problem, vote: Consensus, best: Ascent) -> Ascent:
     held = anchored(problem, vote.posteriors(), vote.transitions()).run(_TRIAL_STEPS, 0)
     # A consensus gives up what the best gained by overfitting. Far more, and it blurs real states.
     return held if held.plain_objective() > best.objective - 8 * _overfit(problem) else best

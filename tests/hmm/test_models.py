@@ -34,6 +34,7 @@ MODELS = {
     "gaussian-diag": (GaussianHMM(3, covariance_type="diag", shrinkage=20), separated),
     "gaussian-tied": (GaussianHMM(3, covariance_type="tied"), separated),
     "gaussian-spherical": (GaussianHMM(3, covariance_type="spherical"), separated),
+    "gaussian-exhaustive": (GaussianHMM(3, covariance_type="tied", exhaustive=True), separated),
     "gaussian-zero-mean": (GaussianHMM(3, zero_mean=True, shrinkage=0), separated),
     "ica": (ICAHMM(3), switching),
     "ica-without-lags": (ICAHMM(3, lags=0), separated),
