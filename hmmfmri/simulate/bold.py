@@ -6,11 +6,24 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.simulate.anatomy import REGIONS
-from hmmfmri.simulate.design import COUPLINGS, N_FRAMES, NETWORKS, STATES, TR
+from hmmfmri.simulate.design import (
+    BACKGROUND,
+    COUPLINGS,
+    N_FRAMES,
+    NETWORKS,
+    STATES,
+    SUBJECT_SPREAD,
+    TR,
+)
 
 _MEMBERSHIP = np.array([[region.network == name for region in REGIONS] for name in NETWORKS])
 STATE_MAPS = np.array(list(STATES.values())) @ _MEMBERSHIP
 _COUPLING_MAPS = np.array([COUPLINGS[state] for state in STATES]) @ _MEMBERSHIP
+# What all cohorts have in common besides their states.
+_ANATOMY = np.random.default_rng(0)
+_GLOBAL_MAP = _ANATOMY.uniform(0.7, 1.3, len(REGIONS))
+_SHARED_MAPS = _ANATOMY.standard_normal((4, len(REGIONS)))
+_N_OWN_SOURCES = 2
 
 # A gamma-shaped response that peaks 5 s after the activity, with its undershoot.
 _TIMES = np.arange(0, 30, TR)
@@ -33,8 +46,7 @@ class SimulatedRun(NamedTuple):
 def simulate_run(visit_seconds: np.ndarray, generator: np.random.Generator) -> SimulatedRun:
     """A run whose visits to each state last `visit_seconds` on average."""
     states = _visit_states(visit_seconds / TR, generator)
-    networks = generator.normal(0, 0.15, (N_FRAMES, len(NETWORKS))) @ _MEMBERSHIP
-    signal = _smooth(STATE_MAPS[states] + networks)
+    signal = _smooth(STATE_MAPS[states] + _background(generator))
     shown = np.pad(states, (_RESPONSE_LAG, 0), mode="edge")[:N_FRAMES]
     signal += generator.laplace(0, 0.24, (N_FRAMES, 1)) * _COUPLING_MAPS[shown]
     signal += generator.normal(0, 0.43, signal.shape)
@@ -53,6 +65,21 @@ def simulate_run(visit_seconds: np.ndarray, generator: np.random.Generator) -> S
         confounds[name] = 1000 + 10 * percent
     confounds["global_signal"] = 1000 + 10 * signal.mean(axis=1)
     return SimulatedRun(states, shown, signal, _expand(confounds))
+
+
+def _background(generator: np.random.Generator) -> np.ndarray:
+    """Frames x regions of activity that has no states, with this subject's own strengths."""
+    own = generator.standard_normal((_N_OWN_SOURCES, len(REGIONS)))
+    kinds = {
+        "global": _GLOBAL_MAP[None],
+        "networks": _MEMBERSHIP,
+        "shared": _SHARED_MAPS,
+        "own": own,
+        "local": np.eye(len(REGIONS)),
+    }
+    maps = np.vstack([BACKGROUND[kind] * each for kind, each in kinds.items()])
+    strengths = generator.lognormal(0, SUBJECT_SPREAD, len(maps))
+    return generator.normal(0, strengths, (N_FRAMES, len(maps))) @ maps
 
 
 def _visit_states(mean_frames: np.ndarray, generator: np.random.Generator) -> np.ndarray:

@@ -33,6 +33,12 @@ COUPLINGS = {
     "motor": (1, -1, -1, 1, 0, 0),
 }
 
+# The size of the activity that has no states, before the haemodynamic response smooths it: a global
+# signal, each network's own, patterns that all subjects share or that only one has, and each
+# region's own. Together they hold several times the states' variance, as in real BOLD.
+BACKGROUND = {"global": 2.0, "networks": 0.3, "shared": 0.6, "own": 0.4, "local": 0.5}
+SUBJECT_SPREAD = 0.3  # the SD across subjects of the logarithm of each source's size
+
 # Short, as the denoising's high-pass filter flattens long visits.
 VISIT_SECONDS = 10.0
 PLANTED_STATE = "default"
