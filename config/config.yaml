@@ -96,17 +96,21 @@ predict: false
 
 # ---- Models
 # The models to fit: cpd, ica, gaussian, segment, supervised.
-model: [cpd, ica]
+model: [gaussian, cpd, ica]
 # The number of states. Several are each fitted, and compared.
 states: [6]
-# Quantile bins a region, for cpd and supervised.
-bins: 4
-# Principal components for ica, gaussian and segment; auto suits the amount of data. (N|auto|none)
+# What the states differ in; auto chooses from the data.
+# (auto|activity|connectivity|dynamics|patterns|plain)
+setup: auto
+# Bins of cpd and supervised; unset, 4 a region or 8 a component.
+bins: null
+# The components that ica, gaussian and segment see; auto suits the set-up, and none gives them the
+# regions. (N|auto|none)
 components: auto
-# The autoregressive order of ica and segment.
-lags: 1
-# The form of gaussian's covariances. (full|diag|tied)
-covariance_type: full
+# Past frames that ica and segment predict from; unset, by the set-up.
+lags: null
+# The form of gaussian's covariances; unset, by the set-up. (full|diag|tied|spherical)
+covariance_type: null
 # Let gaussian's states differ in covariance only.
 zero_mean: false
 # The distribution of segment's visit lengths. (negative-binomial|poisson|nonparametric|geometric)

@@ -12,7 +12,7 @@ from hmmfmri import __version__
 from hmmfmri.errors import InputError
 from hmmfmri.files import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_archive(path: Path | str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -23,7 +23,7 @@ def write_archive(path: Path | str, header: Mapping[str, Any], arrays: Mapping[s
 
 
 def read_archive(path: Path | str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Read back the header and the arrays."""
+    """Read back the header, with the file's `format_version` in it, and the arrays."""
     try:
         content = Path(path).read_bytes()
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -39,9 +39,9 @@ def read_archive(path: Path | str) -> tuple[dict[str, Any], dict[str, np.ndarray
         raise InputError(
             f"{path} is damaged, or was not written by hmmfmri. Copy it again, or fit again."
         ) from error
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has format version {version}, and hmmfmri {__version__} reads version "
-            f"{FORMAT_VERSION}. Upgrade hmmfmri to open it."
+            f"{path} has format version {version}, and hmmfmri {__version__} reads versions "
+            f"up to {FORMAT_VERSION}. Upgrade hmmfmri to open it."
         )
-    return header, arrays
+    return header | {"format_version": version}, arrays

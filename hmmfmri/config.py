@@ -40,8 +40,8 @@ Location = Annotated[Path, AfterValidator(_locate)]
 class About:
     """How a setting is shown to users, and what has to be redone when it changes.
 
-    `users` names the steps that read it, or the models if only their fits do. It is empty for a
-    setting that acts through the manifest of runs or through the choice of jobs.
+    `users` names the steps that read it. It is empty for a setting that acts through the manifest
+    of runs or through the choice of jobs, and for one that a model's record lists.
     """
 
     topic: str
@@ -230,41 +230,43 @@ class Settings(BaseModel):
         list[ModelName],
         Field(min_length=1),
         About(MODELS, "NAME", f"The models to fit: {', '.join(get_args(ModelName))}."),
-    ] = ["cpd", "ica"]
+    ] = ["gaussian", "cpd", "ica"]
     states: Annotated[
         list[Annotated[int, Field(ge=2, le=MAX_STATES)]],
         Field(min_length=1),
         About(MODELS, "K", "The number of states. Several are each fitted, and compared."),
     ] = [6]
+    setup: Annotated[
+        Literal["auto", "activity", "connectivity", "dynamics", "patterns", "plain"],
+        About(MODELS, "", "What the states differ in; auto chooses from the data.", "fit"),
+    ] = "auto"
     bins: Annotated[
-        int,
-        Field(ge=2, le=MAX_BINS),
-        About(MODELS, "N", "Quantile bins a region, for cpd and supervised.", "cpd supervised"),
-    ] = 4
+        Annotated[int, Field(ge=2, le=MAX_BINS)] | None,
+        About(MODELS, "N", "Bins of cpd and supervised; unset, 4 a region or 8 a component."),
+    ] = None
     components: Annotated[
         Annotated[int, Field(ge=1, le=MAX_REGIONS)] | Literal["auto", "none"],
         About(
             MODELS,
             "N|auto|none",
-            "Principal components for ica, gaussian and segment; auto suits the amount of data.",
-            "ica gaussian segment",
+            "The components that ica, gaussian and segment see; auto suits the set-up, and none"
+            " gives them the regions.",
         ),
     ] = "auto"
     lags: Annotated[
-        int,
-        Field(ge=0, le=50),
-        About(MODELS, "N", "The autoregressive order of ica and segment.", "ica segment"),
-    ] = 1
+        Annotated[int, Field(ge=0, le=50)] | None,
+        About(MODELS, "N", "Past frames that ica and segment predict from; unset, by the set-up."),
+    ] = None
     covariance_type: Annotated[
-        Literal["full", "diag", "tied"],
-        About(MODELS, "", "The form of gaussian's covariances.", "gaussian"),
-    ] = "full"
+        Literal["full", "diag", "tied", "spherical"] | None,
+        About(MODELS, "", "The form of gaussian's covariances; unset, by the set-up."),
+    ] = None
     zero_mean: Annotated[
-        bool, About(MODELS, "", "Let gaussian's states differ in covariance only.", "gaussian")
+        bool, About(MODELS, "", "Let gaussian's states differ in covariance only.")
     ] = False
     duration: Annotated[
         Literal["negative-binomial", "poisson", "nonparametric", "geometric"],
-        About(MODELS, "", "The distribution of segment's visit lengths.", "segment"),
+        About(MODELS, "", "The distribution of segment's visit lengths."),
     ] = "negative-binomial"
     restarts: Annotated[
         Annotated[int, Field(ge=1, le=10_000)] | None,
@@ -277,15 +279,15 @@ class Settings(BaseModel):
     ] = 0
 
     label_column: Annotated[
-        str, About(LABELS, "COL", "The events column that holds the labels.", "supervised decode")
+        str, About(LABELS, "COL", "The events column that holds the labels.", "labels decode")
     ] = "trial_type"
     baseline_label: Annotated[
         str | None,
-        About(LABELS, "NAME", "The label of frames outside all events.", "supervised"),
+        About(LABELS, "NAME", "The label of frames outside all events.", "labels"),
     ] = None
     label_delay: Annotated[
         float,
-        About(LABELS, "SECONDS", "The lag from an event to its signal.", "supervised"),
+        About(LABELS, "SECONDS", "The lag from an event to its signal.", "labels"),
     ] = 5.0
 
     @field_validator("*", mode="before")
@@ -329,12 +331,15 @@ class Settings(BaseModel):
             raise ValueError("--predict is for training; a saved model brings its own classifier")
         if self.tr is not None and self.tr_column is not None:
             raise ValueError("--tr and --tr-column both give the repetition time; choose one")
-        if self.zero_mean and self.covariance_type == "tied":
-            raise ValueError("--zero-mean with --covariance-type tied makes all states the same")
+        if self.zero_mean and self.covariance_type in ("tied", "spherical"):
+            raise ValueError(
+                f"--zero-mean with --covariance-type {self.covariance_type} makes all states "
+                "the same"
+            )
         return self
 
     def used_by(self, *users: str) -> dict[str, Any]:
-        """The settings that these steps or models read, as plain values."""
+        """The settings that these steps read, as plain values."""
         names = {name for name, about in ABOUT.items() if set(about.users.split()) & set(users)}
         return self.model_dump(mode="json", include=names)
 

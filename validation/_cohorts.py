@@ -11,6 +11,11 @@ from scipy.signal import lfilter
 from hmmfmri.bids.derivatives import read_json, read_table
 from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.cli.options import parse
+from hmmfmri.config import Settings
+from hmmfmri.models.choice import choose_and_fit
+from hmmfmri.models.fitting import Job
+from hmmfmri.models.prepared import PreparedModel
+from hmmfmri.models.records import MODELS
 from hmmfmri.simulate.sequences import markov_path
 from hmmfmri.steps import assemble, decode, diagnose, extract, fit, plan, select
 
@@ -88,6 +93,13 @@ def write_cohort(folder: Path, kind: str, seed: int, k=3, n_subjects=16, n_frame
     return paths
 
 
+def default_fit(model: str, k: int, runs: list, tr: float, seed=0, **settings) -> PreparedModel:
+    """What the pipeline fits by default to standardised runs, one a subject."""
+    job = Job(model, k, [str(number + 1) for number in range(runs[0].shape[1])], tr, "run", None)
+    candidates = MODELS[model].candidates(Settings(input="in", output="out", **settings))
+    return choose_and_fit(job, candidates, runs, np.arange(len(runs)), seed)
+
+
 class Analysis:
     """Takes a command line, and runs its steps up to the cohort; later steps on request."""
 
@@ -119,7 +131,7 @@ class Analysis:
         return read_json(self.results() / "diagnostics.json")
 
     def selection(self) -> pd.DataFrame:
-        self.run(fit.fit, diagnose.diagnose)
+        self.decode().run(diagnose.diagnose, diagnose.judge)
         select.select(self.settings, self.manifest, self.fits)
         return read_table(self.layout.group / "selection.tsv")
 

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from hmmfmri import CoupledCPDHMM
 from hmmfmri.analysis.design import plan_contrasts
 from hmmfmri.analysis.features import Scans, within_state_connectivity
 from hmmfmri.analysis.inference import Measured, run_tests
 from hmmfmri.analysis.metrics import count, measure
-from hmmfmri.analysis.surrogates import Surrogates
+from hmmfmri.models.evidence import surrogate_metrics
 from hmmfmri.signals import denoise
 from hmmfmri.signals.prepare import kept_frames, standardise
 from validation._chains import GROUPS, TR, Generator, labels, random_jumps, simulate_paths, study_of
+from validation._cohorts import default_fit
 
 K, N_REGIONS, N_FRAMES = 4, 16, 240
 SEPARATED, OVERLAPPING = 1.0, 0.4  # the SD of the states' means; that of the noise is 1
@@ -57,9 +57,15 @@ def _denoised(
 
 
 def simulate_pool(
-    controls: Group, patients: Group, separation: float, size: int, seed: int, surrogates: int = 0
+    controls: Group,
+    patients: Group,
+    separation: float,
+    size: int,
+    seed: int,
+    surrogates: int = 0,
+    setup: str = "auto",
 ) -> Pool:
-    """Simulate `size` subjects a group, and decode them by one model fitted to 100 of them."""
+    """Simulate `size` subjects a group, and decode them by a `cpd` model fitted to 100 of them."""
     generator = np.random.default_rng(seed)
     means, jumps = generator.normal(0, separation, (K, N_REGIONS)), random_jumps(K, generator)
     jumps = (jumps + (1 - np.eye(K)) / (K - 1)) / 2  # so that no state is hardly visited
@@ -76,24 +82,18 @@ def simulate_pool(
         runs.append(run)
         fds.append(fd)
     kept = [kept_frames(run) for run in runs]
-    model = CoupledCPDHMM(n_states=K, n_restarts=1, random_state=seed).fit(runs[:100])
+    model = default_fit("cpd", K, runs[:100], TR, seed, setup=setup)
 
-    def metrics(paths: list[np.ndarray]) -> np.ndarray:
-        return measure([count(path, mask, K) for path, mask in zip(paths, kept, strict=True)], TR)
-
-    paths = model.predict(runs)
-    scans = Scans(runs, model.predict_proba(runs), paths)
+    paths, posteriors, _ = zip(*model.decode_prepared(runs), strict=True)
+    scans = Scans(runs, posteriors, paths)
     connectivity = within_state_connectivity(scans, np.arange(len(runs))[:, None])
-    sources = [Surrogates(run) for run in runs] if surrogates else []
-    copies = [
-        metrics(model.predict([source.draw(generator) for source in sources]))
-        for _ in range(surrogates)
-    ]
+    copies = surrogate_metrics(model, runs, np.arange(len(runs)), surrogates, seed)
     confusion = np.bincount((truth * K + paths)[np.array(kept)], minlength=K * K).reshape(K, K)
     table = pd.DataFrame({"group": labels(np.arange(len(runs)) % 2), "mean_fd": fds})
     table = table.assign(n_frames=N_FRAMES, n_frames_kept=np.sum(kept, axis=1))
     accuracy = confusion.max(axis=0).sum() / confusion.sum()
-    return Pool(table, metrics(paths), np.array(copies), connectivity, accuracy)
+    values = measure([count(path, mask, K) for path, mask in zip(paths, kept, strict=True)], TR)
+    return Pool(table, values, copies, connectivity, accuracy)
 
 
 def drawn_tests(pool: Pool, size: int, cohorts: int, seed: int) -> pd.DataFrame:

@@ -31,6 +31,8 @@ def _warnings(model: str, kind: str) -> Figure:
             if (model, kind) == ("cpd", "subjects"):
                 # Its states differ in means only, so they can be subjects only if those are kept.
                 options += " --standardise none"
+            if kind in ("subjects", "global"):
+                options += " --setup plain"  # The other set-ups are made not to see these.
             found = failed(
                 Analysis.of_tables(Path(name, "in"), Path(name, "out"), options).diagnostics()
             )

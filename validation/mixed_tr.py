@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from hmmfmri import GaussianHMM
 from hmmfmri.analysis.metrics import count, measure, measure_names
 from hmmfmri.bids.layout import Layout
 from hmmfmri.config import Settings
@@ -16,6 +15,7 @@ from hmmfmri.steps.cohort import Cohort
 from hmmfmri.steps.extract import clean_run
 from hmmfmri.steps.plan import plan
 from validation import Figure
+from validation._cohorts import default_fit
 
 N_STATES, N_REGIONS, HALF = 3, 8, 15
 SECONDS, MEAN_VISIT = 480, 12.0
@@ -44,7 +44,7 @@ def log_dwell_times(trs: tuple[float, float], seed: int) -> tuple[np.ndarray, np
             clean_run(settings, manifest, run)
         assemble(settings, manifest)
         cohort = Cohort.open(Layout(settings.output))
-        model = GaussianHMM(N_STATES, n_restarts=1, random_state=seed).fit(cohort.series)
+        model = default_fit("gaussian", N_STATES, cohort.series, cohort.tr, seed)
         pairs = zip(model.predict(cohort.series), cohort.split(cohort.kept), strict=True)
         values = measure([count(path, kept, N_STATES) for path, kept in pairs], cohort.tr)
     dwell = values[:, measure_names(N_STATES)["metric"] == "dwell_time"]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from hmmfmri.analysis.metrics import count, measure, measure_names, pool
+from hmmfmri.signals.prepare import kept_frames
 
 MIN_SUBJECTS = 8  # fewer say nothing about a correlation across subjects
 
@@ -29,6 +30,13 @@ def follow_signal(
     states, shared, total = products[:-1, :-1], products[:-1, -1], products[-1, -1]
     explained = shared @ np.linalg.lstsq(states, shared, rcond=1e-6)[0]
     return _divide(shared, np.sqrt(np.diag(states) * total)), float(_divide(explained, total))
+
+
+def global_share(run: np.ndarray) -> float:
+    """The variance of the mean of a run's regions, over that of a typical region."""
+    frames = run[kept_frames(run)]
+    frames = frames[:, ~np.isnan(frames).any(axis=0)]
+    return float(frames.mean(axis=1).var() / frames.var(axis=0).mean()) if frames.size else np.nan
 
 
 def uniformity(maps: np.ndarray, occupancy: np.ndarray) -> np.ndarray:

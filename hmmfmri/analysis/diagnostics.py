@@ -1,4 +1,4 @@
-"""Verdicts on a model's states: a plain sentence for each check, and whether it passed."""
+"""Checks of a model's states: a plain sentence for each check, and whether it passed."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 MIN_SEED_AGREEMENT = 0.8
-MIN_SPLIT_HALF_AGREEMENT = 0.6
+MIN_SPLIT_HALF_AGREEMENT = 0.6  # and at least halfway from chance to 1
 MIN_OCCUPANCY = 0.01
 MIN_VALUES_PER_PARAMETER = 20  # a frame gives one value for each channel
 MAX_MOTION_CORRELATION = 0.3
-MAX_SHARE_BETWEEN_SUBJECTS = 0.25  # of a state's occupancy, explained by mean FD or by site
+MAX_SHARE_BETWEEN_SUBJECTS = 0.25  # of a state's occupancy, explained by a nuisance
 MAX_GLOBAL_CORRELATION = 0.4
 MAX_UNIFORMITY = 0.5
 MIN_RELIABILITY = 0.4
 SIGNIFICANT = 0.01
 STANDARD_ERRORS = 2.5
+# In nats. No real scan is exactly Gaussian, so in a large cohort any sliver would be significant.
+MIN_GAIN_A_MINUTE = 0.5
 
 
 class Check(NamedTuple):
@@ -29,6 +31,16 @@ def _check(name: str, passed: bool | np.bool_ | None, finding: str, consequence:
     return Check(name, passed, f"{finding}. {consequence}." if passed is False else f"{finding}.")
 
 
+def beyond_chance(agreement: float, k: int) -> float:
+    """An agreement between fits of `k` states, as a share of the way from chance to 1."""
+    return (agreement * k - 1) / (k - 1)
+
+
+def beats_surrogates(gain: float, error: float | None, tr: float) -> bool:
+    """Whether a gain in nats a frame is beyond chance, and large enough to matter."""
+    return bool(gain > max(STANDARD_ERRORS * (error or 0), MIN_GAIN_A_MINUTE * tr / 60))
+
+
 def _states(numbers: Iterable[int]) -> str:
     names = [str(number + 1) for number in numbers]
     return f"state{'s' * (len(names) > 1)} {', '.join(names)}"
@@ -39,14 +51,11 @@ def _strongest(values: np.ndarray) -> tuple[str, float]:
     return _states([state]), float(values[state])
 
 
-def _gain(name: str, gain: float, error: float | None, rival: str, consequence: str) -> Check:
+def _against(gain: float, error: float | None, rival: str) -> str:
     clear = abs(gain) > STANDARD_ERRORS * (error or 0)
     finding = f"{abs(gain):.3f} nats a frame {'above' if gain > 0 else 'below'} {rival}"
-    return _check(
-        name,
-        clear and gain > 0,
-        f"On held-out runs the model scores {finding}{'' if clear else ', which is within chance'}",
-        consequence,
+    return (
+        f"On held-out runs the model scores {finding}{'' if clear else ', which is within chance'}"
     )
 
 
@@ -74,7 +83,7 @@ def split_half_agreement(overall: float, by_state: list[float], halves: str) -> 
     state = int(np.argmin(by_state))
     return _check(
         "split_half_agreement",
-        overall >= MIN_SPLIT_HALF_AGREEMENT,
+        overall >= MIN_SPLIT_HALF_AGREEMENT and beyond_chance(overall, len(by_state)) >= 0.5,
         f"Fits to two halves of {halves} agree on {overall:.0%} of the decoding "
         f"(least for {_states([state])}: {by_state[state]:.0%})",
         "The states may not replicate in another sample; try fewer states, or more data",
@@ -149,18 +158,38 @@ def site(explained: np.ndarray, chance: float) -> Check:
     )
 
 
-def global_signal(explained: float, correlation: np.ndarray, uniformity: np.ndarray) -> Check:
+def global_signal(
+    explained: float,
+    correlation: np.ndarray,
+    uniformity: np.ndarray,
+    amplitude: tuple[np.ndarray, np.ndarray, float],
+) -> Check:
+    """`amplitude` is each state's tie to its size within runs, across subjects, and that's p."""
+    by_frame, by_subject, chance = amplitude
     # Any strong state moves the mean of all regions a little. One that is the global signal also
     # looks the same everywhere.
-    suspects = np.flatnonzero(
-        (np.abs(correlation) > MAX_GLOBAL_CORRELATION) & (uniformity > MAX_UNIFORMITY)
-    )
+    level = (np.abs(correlation) > MAX_GLOBAL_CORRELATION) & (uniformity > MAX_UNIFORMITY)
+    size = (by_subject > 0) & (by_subject**2 > MAX_SHARE_BETWEEN_SUBJECTS) & (chance < SIGNIFICANT)
+    size |= by_frame > MAX_GLOBAL_CORRELATION
+    finding = f"The states explain {explained:.0%} of the global signal's variance"
+    ties = [
+        "r = {1:.2f} {2} ({0})".format(*_strongest(values), where)
+        for values, where in ((by_frame, "from frame to frame"), (by_subject, "across subjects"))
+        if np.isfinite(values).any()
+    ]
+    faults = [
+        fault.format(_states(np.flatnonzero(suspects)))
+        for suspects, fault in (
+            (level, "In {} most regions just rise or fall with it"),
+            (size & ~level, "Time in {} grows with its amplitude"),
+        )
+        if suspects.any()
+    ]
     return _check(
         "global_signal",
-        not len(suspects),
-        f"The states explain {explained:.0%} of the global signal's variance",
-        f"In {_states(suspects)} most regions just rise or fall with it; "
-        "compare with --global-signal regress",
+        not faults,
+        finding + f"; their strongest tie to its amplitude is {', and '.join(ties)}" * bool(ties),
+        f"{'. '.join(faults)}; compare with --global-signal regress",
     )
 
 
@@ -178,23 +207,23 @@ def reliability(values: dict[str, float], relied_on: bool) -> Check:
     )
 
 
-def no_states_baseline(gain: float, error: float | None, baseline: str) -> Check:
-    return _gain(
+def no_states_baseline(gain: float, error: float | None, baseline: str, excused: bool) -> Check:
+    """Real states lose to autocorrelation on smooth BOLD, so beating surrogates is an excuse."""
+    wins = gain > STANDARD_ERRORS * (error or 0)
+    return _check(
         "no_states_baseline",
-        gain,
-        error,
-        f"a model without states ({baseline})",
+        True if wins else None if excused else False,
+        _against(gain, error, f"a model without states ({baseline})"),
         "Autocorrelation alone predicts these data as well or better",
     )
 
 
-def surrogates(gain: float, error: float | None) -> Check:
-    return _gain(
+def surrogates(gain: float, error: float | None, tr: float) -> Check:
+    return _check(
         "surrogates",
-        gain,
-        error,
-        "its score on their stationary surrogates",
-        "The data look no more like these states than data without states do",
+        beats_surrogates(gain, error, tr),
+        _against(gain, error, "its score on their stationary surrogates"),
+        "The data look hardly more like these states than data without states do",
     )
 
 

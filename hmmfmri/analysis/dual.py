@@ -69,16 +69,22 @@ def _pairs(runs: Arrays, paths: Arrays, k: int) -> np.ndarray:
     return counts.reshape(k, k)
 
 
+def _average(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A state that is never visited takes the values of all states together."""
+    pooled = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), _NEGLIGIBLE)
+    return (sums + _NEGLIGIBLE * pooled) / (weights + _NEGLIGIBLE)
+
+
+def state_means(runs: Arrays, posteriors: Arrays) -> np.ndarray:
+    """States x channels, over all runs."""
+    return _average(*_sums(runs, posteriors))
+
+
 def group_parameters(runs: Arrays, posteriors: Arrays, paths: Arrays) -> Parameters:
-    """Pool all runs. A state that is never visited takes the values of all states together."""
-
-    def average(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        pooled = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), _NEGLIGIBLE)
-        return (sums + _NEGLIGIBLE * pooled) / (weights + _NEGLIGIBLE)
-
-    means = average(*_sums(runs, posteriors))
+    """Pool all runs."""
+    means = state_means(runs, posteriors)
     pairs = _pairs(runs, paths, len(means)) + _NEGLIGIBLE
-    covariances = average(*_scatter(runs, posteriors, means))
+    covariances = _average(*_scatter(runs, posteriors, means))
     return Parameters(means, covariances, pairs / pairs.sum(axis=1, keepdims=True))
 
 

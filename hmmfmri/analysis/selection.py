@@ -24,10 +24,13 @@ def recommend(
 ) -> int:
     """The row of the smallest reproducible fit that no larger reproducible fit clearly beats.
 
-    `sums` is fits x subjects of held-out log-likelihood, and `sizes` their rising numbers of
-    states. Likelihood alone would choose too many, as extra states soak up autocorrelation.
+    `sums` is fits x subjects of held-out gain over surrogates, and `sizes` their rising numbers of
+    states. Likelihood alone would choose too many, as extra states soak up autocorrelation, and it
+    does not compare between fits that see different channels.
     """
-    steepest = np.max(np.diff(sums.sum(axis=1)) / np.diff(sizes), initial=0) / frames.sum()
+    # One state gains nothing over surrogates.
+    steps = np.diff(sums.sum(axis=1), prepend=0) / np.diff(sizes, prepend=1)
+    steepest = max(steps.max(), 0) / frames.sum()
 
     def beats(larger: int, smaller: int) -> bool:
         gain, error = per_frame(sums[larger] - sums[smaller], frames)

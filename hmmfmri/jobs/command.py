@@ -13,6 +13,7 @@ from hmmfmri.config import Settings, validate
 from hmmfmri.files import write_text
 from hmmfmri.jobs import outputs
 from hmmfmri.jobs.batches import PAGES_A_BATCH, chunks
+from hmmfmri.models.records import MODELS
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,15 @@ class Command:
         return chunks(self.subjects, PAGES_A_BATCH)
 
     def params(self, *users: str) -> dict[str, Any]:
-        """All that must stay the same for the work of these steps or models to stay valid."""
+        """All that must stay the same for the work of these steps to stay valid."""
         stamps = {user: self.stamps[user] for user in users if user in self.stamps}
         return self.settings.used_by(*users) | {"sources": stamps, "version": __version__}
+
+    def model_params(self, model: str, *users: str) -> dict[str, Any]:
+        """`params`, for steps that fit this model."""
+        record = MODELS[model]
+        own = self.settings.model_dump(mode="json", include=set(record.settings))
+        return self.params(*users, *["labels"] * record.supervised) | own
 
     def parcellated(self, keys: list[str]) -> list[str]:
         return [outputs.PARCELLATED.format(key=key) for key in keys if self.runs[key].is_image]

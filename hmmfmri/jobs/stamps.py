@@ -45,7 +45,7 @@ def group_stamps(settings: Settings, manifest: Manifest) -> dict[str, str]:
     shared = {name: value for name, value in vars(manifest).items() if name != "runs"}
     sources = {
         "assemble": saved("model.npz"),
-        "supervised": events,
+        "labels": events,
         "decode": events,
         "judge": columns(settings.site_column, settings.fd_column),
         "compare": everything,

@@ -1,4 +1,4 @@
-"""Saved models: `load`, and the pipeline's model, which carries its preparation."""
+"""The pipeline's model: an estimator that carries its preparation."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hmmfmri.analysis.dual import Parameters
-from hmmfmri.archive import read_archive, write_archive
+from hmmfmri.archive import write_archive
 from hmmfmri.errors import InputError
+from hmmfmri.models.forms import Channels
+from hmmfmri.models.records import MODELS
+from hmmfmri.signals.channels import even_out
 from hmmfmri.signals.discretise import MISSING, discretise
-from hmmfmri.signals.prepare import standardise, usable_regions
+from hmmfmri.signals.prepare import kept_frames, standardise, usable_regions
 from hmmfmri.signals.reduce import Projection
 from hmmfmri.signals.regions import check_enough_regions, check_same_atlas, take_regions
 from hmmfmri.signals.resample import resample
@@ -22,7 +25,14 @@ if TYPE_CHECKING:
     from hmmfmri.hmm.base import Decoding
 
 _BATCH_FRAMES = 50_000
-_DESCRIPTION = ("name", "regions", "atlas_regions", "tr", "standardise", "state_names", "origin")
+# Each round leaves about a quarter of the damping of distinct states. More would mostly magnify
+# the chance differences in occupancy of states that are not distinct.
+_RESTORING_ROUNDS = 3
+_DESCRIPTION = (
+    *("name", "regions", "atlas_regions", "tr", "standardise", "state_names", "origin"),
+    *("setup", "evens_out", "account"),
+)
+_ARRAYS = ("bin_edges", "state_means")
 
 
 @dataclass(repr=False, eq=False)
@@ -40,11 +50,15 @@ class PreparedModel:
     atlas_regions: list[str]
     tr: float
     standardise: str
-    projection: Projection | None = None  # continuous models
+    setup: str = "plain"  # as in --setup
+    projection: Projection | None = None  # None if the estimator sees the regions
+    evens_out: bool = False  # whether each run's covariance is brought towards the cohort's
+    state_means: np.ndarray | None = None  # states x channels, if runs' baselines are restored
     bin_edges: np.ndarray | None = None  # supervised; cpd holds its own
     state_names: list[str] | None = None  # supervised
     group: Parameters | None = None  # each state in the training cohort's regions
     origin: dict[str, Any] = field(default_factory=dict)  # the atlas and settings, for `apply`
+    account: dict[str, Any] = field(default_factory=dict)  # how it was fitted, for the report
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "estimator":
@@ -89,20 +103,37 @@ class PreparedModel:
         return standardise(resample(values, tr or self.tr, self.tr), self.standardise)
 
     def reduce(self, run: np.ndarray) -> np.ndarray:
-        """A prepared run as the estimator sees it: components, tokens, or the regions."""
+        """A prepared run in the estimator's channels: components, tokens, or the regions."""
         if self.projection is not None:
-            return self.projection.apply(run)
+            channels = self.projection.apply(run)
+            return even_out(channels) if self.evens_out else channels
         if self.bin_edges is not None:
             symbols = discretise(run, self.bin_edges).astype(np.int16)
             symbols[symbols == MISSING] = -1
             return symbols
         return run
 
+    def restore_baselines(self, runs: list[np.ndarray]) -> list[np.ndarray]:
+        """Give each reduced run back the mean that centring took from it.
+
+        A run's true mean is its states' means, weighted by the time that it spends in each. Without
+        it, the state that a subject visits most stands out least, and loses frames to the others.
+        """
+        if self.state_means is None:
+            return runs
+        restored, masks = runs, list(map(kept_frames, runs))
+        for _ in range(_RESTORING_ROUNDS):
+            posteriors = zip(self.estimator.predict_proba(restored), masks, strict=True)
+            shares = np.array([kept @ each / max(kept.sum(), 1) for each, kept in posteriors])
+            means = (shares @ self.state_means).astype(np.float32)
+            restored = [run + mean for run, mean in zip(runs, means, strict=True)]
+        return restored
+
     def decode_prepared(self, runs: Iterable[np.ndarray]) -> Iterator[Decoding]:
         """Decode runs that are already prepared, a few at a time."""
         for batch in batches(runs):
-            for decoding in self.estimator.decode([self.reduce(run) for run in batch]):
-                yield self._renumber(decoding)
+            restored = self.restore_baselines([self.reduce(run) for run in batch])
+            yield from map(self._renumber, self.estimator.decode(restored))
 
     def _renumber(self, decoding: Decoding) -> Decoding:
         states = self.learnt_states
@@ -132,7 +163,7 @@ class PreparedModel:
     def save(self, path: str | Path) -> None:
         """Write plain arrays and JSON, which `load` reads without running any code."""
         header, arrays = self.estimator.export()
-        own: dict[str, Any] = {} if self.bin_edges is None else {"bin_edges": self.bin_edges}
+        own = {name: value for name in _ARRAYS if (value := getattr(self, name)) is not None}
         if self.projection is not None:
             own |= {f"projection_{name}": value for name, value in vars(self.projection).items()}
         if self.group is not None:
@@ -142,6 +173,40 @@ class PreparedModel:
             {"estimator": header, "prepared": {key: getattr(self, key) for key in _DESCRIPTION}},
             arrays | {f"prepared_{name}": np.asarray(value) for name, value in own.items()},
         )
+
+    @classmethod
+    def restore(cls, estimator: Any, description: dict, arrays: dict) -> PreparedModel:
+        """Undo `save`, or raise KeyError or ValueError for what makes no whole model."""
+        arrays = _starting_with("prepared_", arrays)
+        model = cls(estimator, **{key: description[key] for key in _DESCRIPTION})
+        size, k = len(model.regions), model.n_states
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("its preparation is not finite")
+        if not (model.tr > 0 and set(model.regions) <= set(model.atlas_regions)):
+            raise ValueError("its TR or its regions make no sense")
+        shapes: dict[str, tuple[int, ...]] = {}
+        record = MODELS[model.name]
+        form = record.forms[model.setup]
+        if record.supervised:
+            model.bin_edges = arrays["bin_edges"]
+            shapes["bin_edges"] = (size, model.bin_edges.shape[-1])
+        if form.channels is not Channels.REGIONS:
+            parts = _starting_with("projection_", arrays)
+            parts["variance_kept"] = float(parts["variance_kept"])
+            model.projection = Projection(**parts)
+            shapes["projection_mean"], shapes["projection_precision"] = (size,), (size, size)
+            shapes["projection_basis"] = (size, estimator.n_features_in_)
+        if form.restores and model.standardise != "none":
+            model.state_means = arrays["state_means"]
+            shapes["state_means"] = (k, estimator.n_features_in_)
+        if group := _starting_with("group_", arrays):
+            model.group = Parameters(**group)
+            shapes["group_means"], shapes["group_transitions"] = (k, size), (k, k)
+            shapes["group_covariances"] = (k, size, size)
+        for name, shape in shapes.items():
+            if arrays[name].shape != shape:
+                raise ValueError(f"{name} has shape {arrays[name].shape}, not {shape}")
+        return model
 
 
 def batches(runs: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
@@ -159,54 +224,3 @@ def batches(runs: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
 
 def _starting_with(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-
-
-def _restore_prepared(estimator: Any, description: dict, arrays: dict) -> PreparedModel:
-    model = PreparedModel(estimator, **{key: description[key] for key in _DESCRIPTION})
-    size, k = len(model.regions), model.n_states
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise ValueError("its preparation is not finite")
-    if not (model.tr > 0 and set(model.regions) <= set(model.atlas_regions)):
-        raise ValueError("its TR or its regions make no sense")
-    shapes: dict[str, tuple[int, ...]] = {}
-    if model.name == "supervised":
-        model.bin_edges = arrays["bin_edges"]
-        shapes["bin_edges"] = (size, model.bin_edges.shape[-1])
-    elif model.name != "cpd":
-        parts = _starting_with("projection_", arrays)
-        parts["variance_kept"] = float(parts["variance_kept"])
-        model.projection = Projection(**parts)
-        shapes["projection_mean"] = (size,)
-        shapes["projection_basis"] = (size, model.projection.basis.shape[-1])
-        shapes["projection_precision"] = (size, size)
-    if group := _starting_with("group_", arrays):
-        model.group = Parameters(**group)
-        shapes["group_means"], shapes["group_transitions"] = (k, size), (k, k)
-        shapes["group_covariances"] = (k, size, size)
-    for name, shape in shapes.items():
-        if arrays[name].shape != shape:
-            raise ValueError(f"{name} has shape {arrays[name].shape}, not {shape}")
-    return model
-
-
-def load(path: str | Path) -> Any:
-    """Read a saved model. No code in the file is ever run.
-
-    A file from an estimator's `save` gives that estimator. The pipeline's `model.npz` gives a
-    `PreparedModel`, which prepares new data as the training data were before it decodes them.
-    """
-    from hmmfmri.hmm.registry import restore
-
-    header, arrays = read_archive(Path(path))
-    own = _starting_with("prepared_", arrays)
-    try:
-        rest = {key: array for key, array in arrays.items() if not key.startswith("prepared_")}
-        estimator = restore(header["estimator"], rest)
-        if "prepared" not in header:
-            return estimator
-        return _restore_prepared(estimator, header["prepared"], own)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise InputError(
-            f"{path} is damaged or is not a saved model ({cause}); copy it again, or fit again"
-        ) from error

@@ -147,10 +147,28 @@ def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
     return [verdict, *(_finding(row, fit, names[fit.fit], results) for row, fit in found)]
 
 
+def recommendation(result: FitResults, results: Results) -> str:
+    """What to make of the number of states of a featured fit, one of several."""
+    if result.fit not in results.recommended:
+        return (
+            "No number of states is recommended, as the checks warn against each one tried; "
+            "this is the most repeatable."
+        )
+    if not results.recommended[result.fit]:
+        return "This is the recommended number of states."
+    fewest = result.fit.k == results.selection[result.fit.model]["k"].min()
+    return (
+        "This is the recommended number of states, but it lies at the edge of the range; "
+        f"try {'fewer' if fewest else 'more'} with --states."
+    )
+
+
 def _trust(result: FitResults, results: Results) -> Iterator[str]:
     diagnostics = result.diagnostics
+    if diagnostics.get("verdict"):
+        yield f"Verdict: {diagnostics['verdict']}. {diagnostics['advice']}"
     if result in results.featured and result.fit.model in results.selection:
-        yield "This is the recommended number of states."
+        yield recommendation(result, results)
     if validation := result.json("validation.json"):
         yield (
             f"Balanced accuracy on held-out {validation['split']}s is "

@@ -15,6 +15,7 @@ from hmmfmri.report.colours import INK, MUTED, PALE, RULE, Scale, ink_on, png, r
 WIDTH = 720  # CSS pixels: 190 mm, a journal's full width, at which the text is about 8 pt
 FONT = 11
 _NOT_XML = re.compile(r"[\x00-\x1f]")
+_WIDEST_FONT = 1.1  # times Helvetica's width, for the font that a system without it falls back on
 
 
 def text_width(text: str, size: float = FONT) -> float:
@@ -150,10 +151,10 @@ class Canvas:
         x = left
         for state, name in enumerate(names):
             width = min(text_width(name), 220) + 34
-            if x + width > WIDTH + 12:
+            if x + _WIDEST_FONT * width > WIDTH + 12:
                 x, y = left, y + 19
             self.state(x, y, state, name, width - 12)
-            x += width
+            x += _WIDEST_FONT * width
         return y + 12
 
     def svg(self) -> str:

@@ -12,7 +12,7 @@ from hmmfmri.analysis.metrics import UNIT
 from hmmfmri.bids.derivatives import read_json
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.files import write_text
-from hmmfmri.report import answer, plot_dynamics, plot_evidence, plot_states
+from hmmfmri.report import answer, plot_dynamics, plot_evidence, plot_states, setups
 from hmmfmri.report.brain import View, atlas_views
 from hmmfmri.report.canvas import Canvas
 from hmmfmri.report.methods import methods
@@ -183,6 +183,7 @@ class GroupPage:
         sources = self._sources(result) if result.has("sources.tsv") else iter(())
         return {
             "result": result,
+            "setup": list(setups.explain(result)),
             "names": self.names[result.fit],
             "figures": {name: self._save(stem, name, c) for name, c in self._figures(result)},
             "metrics": {
@@ -229,6 +230,8 @@ class GroupPage:
             findings=answer.findings(results, self.names),
             leading=answer.LEADING_FINDINGS,
             trust=answer.trust(results),
+            outcome=setups.outcome,
+            recommendation=answer.recommendation,
             notes=[*self.manifest.notes, *self.frames.notes, *results.design["notes"]],
             run_notes=self._run_notes(),
             regions=self.regions,

@@ -6,8 +6,9 @@ from importlib.metadata import version
 
 from hmmfmri import __version__
 from hmmfmri.bids.manifest import Manifest
+from hmmfmri.report import setups
 from hmmfmri.report.results import FitResults, Results
-from hmmfmri.report.wording import counted, describe_contrast, known, listed
+from hmmfmri.report.wording import counted, describe_contrast, listed
 
 # A reference is listed if its key stands in the paragraph.
 _REFERENCES = {
@@ -82,42 +83,21 @@ def _data(results: Results, manifest: Manifest, tr: float) -> Iterator[str]:
         yield f"Each region was {how} within each run."
 
 
-def _model(results: Results, fits: list[FitResults]) -> str:
-    settings, model = results.settings, fits[0].fit.model
-    states = f"{listed(result.fit.k for result in fits)} states"
-    bins = f"each region's signal cut into {settings.bins} quantile bins"
-    if model == "cpd":
-        return (
-            f"A categorical HMM with {states} was fitted to {bins}, by a coupled canonical "
-            "polyadic decomposition of third-order moments (TensorLy; Kossaifi et al., 2019) "
-            "refined by expectation-maximisation."
+def _model(results: Results, fits: list[FitResults]) -> Iterator[str]:
+    """One model's fits. Numbers of states that were fitted alike share their sentences."""
+    settings, record = results.settings, fits[0].record
+    alike: dict[tuple[str, ...], list[FitResults]] = {}
+    for result in fits:
+        alike.setdefault(setups.method(result, ""), []).append(result)
+    for same in alike.values():
+        yield from setups.method(same[0], f"{listed(result.fit.k for result in same)} states")
+    if record.supervised:
+        rest = f", and all other frames as {settings.baseline_label}"
+        yield (
+            f"Frames were labelled by the events' {settings.label_column} after a delay of "
+            f"{settings.label_delay:g} s{rest * bool(settings.baseline_label)}. Each labelled run "
+            "was decoded by a model that had not seen its labels."
         )
-    if model == "supervised":
-        rest = f", and all other frames as {settings.baseline_label}" * bool(
-            settings.baseline_label
-        )
-        return (
-            f"A supervised HMM with {states} was counted from {bins}, with frames labelled by the "
-            f"events' {settings.label_column} after a delay of {settings.label_delay:g} s{rest}. "
-            "Each labelled run was decoded by a model that had not seen its labels."
-        )
-    lags = f"autoregressive (order {settings.lags}) " * bool(settings.lags)
-    covariance = {"diag": "diagonal", "tied": "shared"}.get(settings.covariance_type, "full")
-    kind = {
-        "ica": f"An HMM-ICA model with {states} and {lags}generalised-exponential sources "
-        "(Penny et al., 2000)",
-        "gaussian": f"A {'zero-mean ' * settings.zero_mean}Gaussian HMM with {states} and "
-        f"{covariance} covariance",
-        "segment": f"An explicit-duration HMM (Yu, 2010) with {states}, {lags}Gaussian emissions "
-        f"and {settings.duration.replace('-', ' ').replace('poisson', 'Poisson')} durations",
-    }[model]
-    diagnostics, data = fits[0].diagnostics, "the regions' signals"
-    if known(diagnostics.get("variance_kept")):
-        data = (
-            f"{counted(diagnostics['n_components'], 'principal component')} "
-            f"({diagnostics['variance_kept']:.0%} of the variance)"
-        )
-    return f"{kind} was fitted by expectation-maximisation to {data}."
 
 
 def _models(results: Results) -> Iterator[str]:
@@ -131,8 +111,10 @@ def _models(results: Results) -> Iterator[str]:
     else:
         yield f"{estimated}, each fitted to all runs together, blind to any groups."
         for model in dict.fromkeys(result.fit.model for result in results.fits):
-            yield _model(results, [result for result in results.fits if result.fit.model == model])
-        if settings.model != ["supervised"]:
+            own = [result for result in results.fits if result.fit.model == model]
+            yield from _model(results, own)
+        yield from setups.shared_methods(results.fits)
+        if not all(result.record.supervised for result in results.fits):
             starts = (
                 counted(settings.restarts, "start") if settings.restarts else "a search of starts"
             )
@@ -142,11 +124,10 @@ def _models(results: Results) -> Iterator[str]:
                 f"Where starts reached several optima of similar likelihood ({listed(held)}), "
                 "the model was held near their consensus."
             )
-    if results.selection:
-        chosen = listed(fit.title for fit in results.featured if fit.fit.model in results.selection)
+    if chosen := [result.title for result in results.fits if result.fit in results.recommended]:
         yield (
-            "The number of states was chosen from held-out likelihood and split-half agreement "
-            f"({chosen})."
+            "The number of states was chosen from split-half agreement and the held-out gain over "
+            f"surrogate data ({listed(chosen)})."
         )
     yield (
         "Occupancy, dwell time, interval, visit rate, transition probabilities, switch rate and "

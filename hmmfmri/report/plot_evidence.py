@@ -59,15 +59,15 @@ def by_state(columns: Mapping[str, Sequence[float]], names: Sequence[str]) -> Ca
 
 
 def selection(table: pd.DataFrame) -> Canvas:
-    """One model's held-out likelihood and split-half agreement against the number of states."""
+    """One model's gain over surrogates and split-half agreement against the number of states."""
     canvas, k = Canvas(235), table["k"].to_numpy()
-    likelihood, error = table["held_out_log_likelihood"], table["standard_error"].fillna(0)
-    low, high = likelihood - error, likelihood + error
+    gain, error = table["surrogate_gain"], table["surrogate_gain_error"].fillna(0)
+    low, high = gain - error, gain + error
     span = (k.min() - 0.5, k.max() + 0.5)
     first = Axes(canvas, 76, 8, 270, 190, span, limits(low, high))
     second = Axes(canvas, 430, 8, 280, 190, span, (0, 1))
     for axes, values, label in (
-        (first, likelihood, "Held-out log-likelihood (nats/frame)"),
+        (first, gain, "Gain over surrogates (nats/frame)"),
         (second, table["split_half_agreement"], "Split-half agreement"),
     ):
         for chosen in k[table["recommended"] == 1]:

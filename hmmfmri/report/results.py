@@ -13,16 +13,11 @@ from hmmfmri.analysis.metrics import UNIT
 from hmmfmri.bids.derivatives import read_json, read_table
 from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.config import Settings
+from hmmfmri.models.records import MODELS, Record
 
 ALPHA = 0.05
 NO_GROUP = "No group"
-_TITLES = {
-    "cpd": "Coupled CPD",
-    "ica": "HMM-ICA",
-    "gaussian": "Gaussian HMM",
-    "segment": "Segment HMM",
-    "supervised": "Supervised HMM",
-}
+_MERITS = ["recommended", "split_half_agreement"]
 
 
 def _blank_units(table: pd.DataFrame) -> pd.DataFrame:
@@ -73,8 +68,12 @@ class FitResults:
     fit: Fit
 
     @property
+    def record(self) -> Record:
+        return MODELS[self.fit.model]
+
+    @property
     def title(self) -> str:
-        return f"{_TITLES[self.fit.model]}, {self.fit.k} states"
+        return f"{self.record.title}, {self.fit.k} states"
 
     def has(self, name: str) -> bool:
         return (self.layout.results(self.fit) / name).exists()
@@ -92,7 +91,7 @@ class FitResults:
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
         values = self.json("diagnostics.json")
-        if self.fit.model == "supervised":  # It is counted, so no seed could change it.
+        if self.record.supervised:  # It is counted, so no seed could change it.
             values |= dict.fromkeys(["seed_agreement", "seed_agreement_by_state"])
         return values
 
@@ -188,13 +187,19 @@ class Results:
 
     @cached_property
     def featured(self) -> list[FitResults]:
-        """One fit for each model: the recommended one, where there is a choice."""
+        """One fit for each model: the recommended one, or else the most repeatable."""
         passed_over = {
             Fit(model, k)
             for model, rows in self.selection.items()
-            for k in rows.loc[rows["recommended"] == 0, "k"]
+            for k in rows.sort_values(_MERITS, ascending=False, kind="stable")["k"].iloc[1:]
         }
         return [result for result in self.fits if result.fit not in passed_over]
+
+    @cached_property
+    def recommended(self) -> dict[Fit, bool]:
+        """The recommended fits, and whether each lies at the edge of the range that was tried."""
+        rows = (row for table in self.selection.values() for row in records(table))
+        return {Fit(row.model, row.k): bool(row.at_edge) for row in rows if row.recommended}
 
     @cached_property
     def unusual(self) -> pd.DataFrame:

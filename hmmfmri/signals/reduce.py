@@ -1,12 +1,17 @@
-"""The cohort's principal components, which continuous models see in place of regions."""
+"""Linear maps from a cohort's regions to fewer channels, and its principal components."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from hmmfmri.errors import InputError
 from hmmfmri.signals.prepare import kept_frames
+
+_RANK_TOLERANCE = 1e-9  # of the largest variance; a direction with less holds only rounding
+# Of the mean variance. It keeps estimates of missing regions from leaning on empty directions.
+_VARIANCE_FLOOR = 0.01
 
 
 @dataclass(frozen=True)
@@ -14,9 +19,15 @@ class Projection:
     """A linear map from regions to components."""
 
     mean: np.ndarray  # regions
-    basis: np.ndarray  # regions x components, orthonormal columns
+    basis: np.ndarray  # regions x components
     precision: np.ndarray  # regions x regions, for frames that lack some regions
     variance_kept: float
+
+    @property
+    def loadings(self) -> np.ndarray:
+        """Regions x components: how far each region moves with each component."""
+        shared = np.linalg.solve(self.precision, self.basis)
+        return shared @ np.linalg.pinv(self.basis.T @ shared, hermitian=True)
 
     def apply(self, run: np.ndarray) -> np.ndarray:
         """Project frames x regions to float32 frames x components.
@@ -44,61 +55,81 @@ def default_components(n_frames: int) -> int:
     return int(np.clip(round(np.sqrt(n_frames / 75)), 8, 40))
 
 
-def _pooled_moments(runs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean, the covariance, and the number of frames in which each pair of regions is seen."""
-    size = runs[0].shape[1]
-    sums, counts = np.zeros(size), np.zeros(size)
-    for run in runs:
-        seen = ~np.isnan(run)
-        sums += run.sum(axis=0, where=seen, dtype=np.float64)
-        counts += seen.sum(axis=0)
-    mean = sums / np.maximum(counts, 1)
-    products, pairs = np.zeros((size, size)), np.zeros((size, size))
-    for run in runs:
-        centred = run[kept_frames(run)] - mean
-        missing = np.isnan(centred)
-        if missing.any():
-            centred[missing] = 0
-            present = (~missing).astype(np.float32)
-            pairs += present.T @ present
-        else:
-            pairs += len(centred)
-        products += centred.T @ centred
-    return mean, products / np.maximum(pairs, 1), pairs
+@dataclass(frozen=True)
+class Moments:
+    """The mean and the covariance of all of a cohort's frames."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    complete: np.ndarray  # for each region, whether every kept frame has it
+    n_frames: int
+
+    @classmethod
+    def of(cls, runs: Sequence[np.ndarray]) -> Self:
+        size = runs[0].shape[1]
+        sums, counts = np.zeros(size), np.zeros(size)
+        for run in runs:
+            seen = ~np.isnan(run)
+            sums += run.sum(axis=0, where=seen, dtype=np.float64)
+            counts += seen.sum(axis=0)
+        mean, n_frames = sums / np.maximum(counts, 1), 0
+        products, pairs = np.zeros((size, size)), np.zeros((size, size))
+        for run in runs:
+            centred = run[kept_frames(run)] - mean
+            missing = np.isnan(centred)
+            if missing.any():
+                centred[missing] = 0
+                present = (~missing).astype(np.float32)
+                pairs += present.T @ present
+            else:
+                pairs += len(centred)
+            products += centred.T @ centred
+            n_frames += len(centred)
+        return cls(mean, products / np.maximum(pairs, 1), counts == n_frames, n_frames)
+
+    def count(self, components: int | str) -> int:
+        """What a number, "auto" (`default_components`) or "none" (every region) comes to."""
+        if isinstance(components, str):
+            return {"auto": default_components(self.n_frames), "none": len(self.mean)}[components]
+        if components > len(self.mean):
+            raise InputError(
+                f"--components {components} is more than the {len(self.mean)} usable regions; "
+                "ask for fewer, or for --components none"
+            )
+        return components
+
+    def regions_for(self, size: int) -> np.ndarray:
+        """The basis of the regions that `size` components may be made of.
+
+        With nearly as many components as regions, a run that lacks a region has no variance in one
+        direction, and a state would form around that run. Such regions then stay out.
+        """
+        every = np.eye(len(self.mean))
+        if 2 * size > len(every) and 2 * self.complete.sum() >= len(every):
+            return every[:, self.complete]
+        return every
+
+    def principal(self, basis: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """The basis and the variances of up to `size` principal components of `basis`' channels."""
+        variances, axes = np.linalg.eigh(basis.T @ self.covariance @ basis)
+        size = min(size, int((variances > _RANK_TOLERANCE * variances[-1]).sum()))
+        basis = basis @ axes[:, ::-1][:, :size]
+        return basis * np.sign(basis[np.abs(basis).argmax(axis=0), range(size)]), variances[::-1][
+            :size
+        ]
+
+    def projection(self, basis: np.ndarray) -> Projection:
+        variances, axes = np.linalg.eigh(self.covariance)
+        precision = (axes / np.maximum(variances, _VARIANCE_FLOOR * variances.mean())) @ axes.T
+        shared = self.covariance @ basis
+        inverse = np.linalg.pinv(basis.T @ shared, _RANK_TOLERANCE, hermitian=True)
+        kept = np.sum(shared * (shared @ inverse)) / variances.sum()
+        return Projection(self.mean, basis, precision, min(float(kept), 1.0))
 
 
 def fit_projection(runs: Sequence[np.ndarray], components: int | str = "auto") -> Projection:
-    """Fit the projection of a cohort, run by run.
-
-    `components` is a number, "auto" (`default_components`) or "none" (the regions themselves).
-    """
-    mean, covariance, pairs = _pooled_moments(runs)
-    n_regions, n_frames = len(mean), sum(int(kept_frames(run).sum()) for run in runs)
-    if isinstance(components, int) and components > n_regions:
-        raise InputError(
-            f"--components {components} is more than the {n_regions} usable regions; "
-            "ask for fewer, or for --components none"
-        )
-    sizes = {"auto": default_components(n_frames), "none": n_regions}
-    size = components if isinstance(components, int) else sizes[components]
-
-    # With nearly as many components as regions, a run that lacks a region has no variance in one
-    # direction, and a state would form around that run. Such regions then stay out.
-    used = np.ones(n_regions, dtype=bool)
-    if 2 * size > n_regions:
-        complete = np.diag(pairs) == n_frames
-        if 2 * complete.sum() >= n_regions:
-            used = complete
-
-    basis = np.eye(n_regions)[:, used]
-    variances, axes = np.linalg.eigh(covariance)
-    # The floor keeps estimates of missing regions from leaning on directions that hold no signal.
-    precision = (axes / np.maximum(variances, 0.01 * variances.mean())) @ axes.T
-    if components != "none":
-        if not used.all():
-            variances, axes = np.linalg.eigh(covariance[np.ix_(used, used)])
-        rank = int((variances > 1e-9 * variances[-1]).sum())
-        basis = basis @ axes[:, ::-1][:, : min(size, rank)]
-        basis *= np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(basis.shape[1])])
-    kept = np.sum(basis * (covariance @ basis)) / np.trace(covariance)
-    return Projection(mean, basis, precision, min(float(kept), 1.0))
+    """The cohort's principal components. `Moments.count` has the meaning of `components`."""
+    moments = Moments.of(runs)
+    size = moments.count(components)
+    basis = moments.regions_for(size)
+    return moments.projection(basis if components == "none" else moments.principal(basis, size)[0])

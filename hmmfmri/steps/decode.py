@@ -14,7 +14,8 @@ from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.files import write_text
 from hmmfmri.hmm.base import Decoding
-from hmmfmri.saved import PreparedModel, load
+from hmmfmri.models.prepared import PreparedModel
+from hmmfmri.saved import load
 from hmmfmri.steps import describe
 from hmmfmri.steps.cohort import Cohort, float_rows, write_arrays
 from hmmfmri.steps.supervise import HeldOut, frame_labels

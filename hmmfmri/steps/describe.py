@@ -14,7 +14,9 @@ from hmmfmri.bids.events import read_events
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
-from hmmfmri.saved import PreparedModel
+from hmmfmri.models.prepared import PreparedModel
+from hmmfmri.models.records import MODELS
+from hmmfmri.models.tables import long_form
 from hmmfmri.signals.reduce import fit_projection
 from hmmfmri.steps.cohort import Cohort
 
@@ -23,12 +25,6 @@ MAX_EVENT_LABELS = 20
 # Past this many values (100 MB), subjects' covariances are kept in principal components.
 MAX_COVARIANCE_VALUES = 25_000_000
 COVARIANCE_COMPONENTS = 30
-
-
-def _long(axes: dict[str, Any], **columns: np.ndarray) -> pd.DataFrame:
-    """One row for each cell of arrays whose dimensions are `axes`."""
-    index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
-    return index.to_frame(index=False).assign(**{k: v.ravel() for k, v in columns.items()})
 
 
 def name_states(table: pd.DataFrame, names: list[str] | None) -> pd.DataFrame:
@@ -41,25 +37,17 @@ def name_states(table: pd.DataFrame, names: list[str] | None) -> pd.DataFrame:
 
 
 def model_tables(model: PreparedModel) -> dict[str, pd.DataFrame]:
-    """What depends on the model alone: maps, transitions, and for ICA sources and spectra."""
+    """What depends on the model alone: maps, transitions, and its own tables."""
     assert model.group is not None
     states = range(1, model.n_states + 1)
     transitions = np.zeros((model.n_states, model.n_states))
     transitions[np.ix_(model.learnt_states, model.learnt_states)] = model.transmat_
     transitions[~transitions.any(axis=1)] = np.nan
-    tables = {
-        "maps": _long({"state": states, "region": model.regions}, mean=model.group.means),
-        "transitions": _long({"state": states, "to_state": states}, probability=transitions),
+    return {
+        "maps": long_form({"state": states, "region": model.regions}, mean=model.group.means),
+        "transitions": long_form({"state": states, "to_state": states}, probability=transitions),
+        **MODELS[model.name].tables(model),
     }
-    if model.name == "ica" and model.projection is not None:
-        weights = (model.projection.basis @ model.mixing_).transpose(0, 2, 1)
-        axes = {"state": states, "component": range(1, weights.shape[1] + 1)}
-        cycles = np.linspace(0, 0.5, 65)
-        tables["sources"] = _long(axes | {"region": model.regions}, weight=weights)
-        tables["spectra"] = _long(
-            axes | {"frequency": cycles / model.tr}, power=model.spectra(cycles)
-        )
-    return tables
 
 
 def durations(model: PreparedModel, cohort: Cohort, path: np.ndarray) -> pd.DataFrame:
@@ -71,7 +59,7 @@ def durations(model: PreparedModel, cohort: Cohort, path: np.ndarray) -> pd.Data
     # Stop where all states have had 99% of their visits, by the model and as far as was seen.
     unfinished = (fitted.cumsum(axis=1) < 0.99) | (observed.cumsum(axis=1) < 0.99)
     longest = min(int(unfinished.any(axis=0).sum()) + 1, most)
-    return _long(
+    return long_form(
         {"state": range(1, k + 1), "duration": cohort.tr * np.arange(1, longest + 1)},
         observed=observed[:, :longest],
         fitted=fitted[:, :longest],
@@ -112,7 +100,7 @@ def event_occupancy(
     frames = np.array([counts[label] for label in shown])
     totals = frames.sum(axis=2, keepdims=True)
     axes = {"label": shown, "time": cohort.tr * np.array(offsets), "state": range(1, k + 1)}
-    return _long(axes, occupancy=frames / np.where(totals > 0, totals, np.nan)), notes
+    return long_form(axes, occupancy=frames / np.where(totals > 0, totals, np.nan)), notes
 
 
 def subject_arrays(

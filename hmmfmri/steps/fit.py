@@ -6,12 +6,10 @@ imported only where they are used.
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-import hmmfmri
 from hmmfmri.analysis.dual import group_parameters
 from hmmfmri.analysis.labels import Labels
 from hmmfmri.bids.layout import Fit, Layout
@@ -20,13 +18,16 @@ from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.files import atomic
 from hmmfmri.limits import MAX_STATES
-from hmmfmri.saved import PreparedModel
-from hmmfmri.signals.discretise import quantile_edges
+from hmmfmri.models.fitting import Job, count_labels
+from hmmfmri.models.prepared import PreparedModel
+from hmmfmri.models.records import MODELS
 from hmmfmri.signals.prepare import kept_frames
-from hmmfmri.signals.reduce import fit_projection
 from hmmfmri.steps.trained import inherited_settings, model_file, origin, saved_fit
 
-__all__ = ["fit", "fit_model", "fits", "inherited_settings", "refit"]
+if TYPE_CHECKING:
+    from hmmfmri.steps.cohort import Cohort
+
+__all__ = ["fit", "fit_model", "fits", "inherited_settings", "job_of"]
 
 MIN_FRAMES_PER_STATE = 10
 
@@ -38,7 +39,8 @@ def fits(settings: Settings, manifest: Manifest) -> list[Fit]:
     found = []
     for model in dict.fromkeys(settings.model):
         sizes = sorted(set(settings.states))
-        if model == "supervised":
+        MODELS[model].candidates(settings)  # refuses a set-up that the model lacks
+        if MODELS[model].supervised:
             from hmmfmri.steps.supervise import label_names
 
             sizes = [len(label_names(settings, manifest))]
@@ -48,21 +50,8 @@ def fits(settings: Settings, manifest: Manifest) -> list[Fit]:
     return found
 
 
-def _estimator(settings: Settings, fit: Fit, seed: int) -> Any:
-    if fit.model == "supervised":
-        return hmmfmri.SupervisedHMM()
-    choices: dict[str, tuple[str, dict[str, Any]]] = {
-        "cpd": ("CoupledCPDHMM", {"n_bins": settings.bins}),
-        "gaussian": (
-            "GaussianHMM",
-            {"covariance_type": settings.covariance_type, "zero_mean": settings.zero_mean},
-        ),
-        "ica": ("ICAHMM", {"lags": settings.lags}),
-        "segment": ("SegmentHMM", {"lags": settings.lags, "duration": settings.duration}),
-    }
-    name, options = choices[fit.model]
-    build = getattr(hmmfmri, name)
-    return build(n_states=fit.k, n_restarts=settings.restarts, random_state=seed, **options)
+def job_of(settings: Settings, fit: Fit, cohort: "Cohort") -> Job:
+    return Job(*fit, cohort.regions, cohort.tr, settings.standardise, settings.restarts)
 
 
 def _check_size(settings: Settings, fit: Fit, runs: Sequence[np.ndarray]) -> None:
@@ -75,45 +64,18 @@ def _check_size(settings: Settings, fit: Fit, runs: Sequence[np.ndarray]) -> Non
         )
 
 
-def _train(model: PreparedModel, runs: Sequence[np.ndarray], labels: Labels | None) -> None:
-    reduced = [model.reduce(run) for run in runs]
-    if labels is None:
-        model.estimator.fit(reduced)
-    else:
-        model.estimator.fit(reduced, labels.tags())
-
-
 def fit_model(
-    settings: Settings,
-    fit: Fit,
-    regions: list[str],
-    tr: float,
-    runs: Sequence[np.ndarray],
-    seed: int,
-    labels: Labels | None = None,
+    settings: Settings, fit: Fit, cohort: "Cohort", runs: np.ndarray, labels: Labels | None
 ) -> PreparedModel:
-    """Learn the preparation and the estimator from standardised runs; `labels` for supervised."""
-    _check_size(settings, fit, runs)
-    estimator = _estimator(settings, fit, seed)
-    model = PreparedModel(estimator, fit.model, regions, regions, tr, settings.standardise)
-    if labels is not None:
-        model.bin_edges, model.state_names = quantile_edges(runs, settings.bins), labels.names
-    elif fit.model != "cpd":
-        model.projection = fit_projection(runs, settings.components)
-    _train(model, runs, labels)
-    return model
+    """Choose the set-up and learn the model from some runs. `labels` cover the whole cohort."""
+    from hmmfmri.models.choice import choose_and_fit
 
-
-def refit(
-    model: PreparedModel, runs: Sequence[np.ndarray], seed: int, labels: Labels | None = None
-) -> PreparedModel:
-    """The same model with the same preparation, fitted to other runs or from another seed."""
-    options = model.estimator.get_params()
-    if "random_state" in options:
-        options["random_state"] = seed
-    other = replace(model, estimator=type(model.estimator)(**options), group=None)
-    _train(other, runs, labels)
-    return other
+    series, job = [cohort.series[run] for run in runs], job_of(settings, fit, cohort)
+    _check_size(settings, fit, series)
+    candidates = MODELS[fit.model].candidates(settings)
+    if labels:
+        return count_labels(job, candidates["plain"], series, labels.subset(runs))
+    return choose_and_fit(job, candidates, series, cohort.subjects(runs)[0], settings.seed)
 
 
 def fit(settings: Settings, manifest: Manifest, fit: Fit) -> None:
@@ -128,10 +90,8 @@ def fit(settings: Settings, manifest: Manifest, fit: Fit) -> None:
             shutil.copyfile(model_file(settings.model_dir), scratch)
         return
     cohort = Cohort.open(layout)
-    labels = frame_labels(settings, manifest, cohort) if fit.model == "supervised" else None
-    model = fit_model(
-        settings, fit, cohort.regions, cohort.tr, cohort.series, settings.seed, labels
-    )
+    labels = frame_labels(settings, manifest, cohort) if MODELS[fit.model].supervised else None
+    model = fit_model(settings, fit, cohort, np.arange(len(cohort.series)), labels)
     if labels is None:
         paths, weights = [], []
         for decoding in model.decode_prepared(cohort.series):

@@ -9,12 +9,14 @@ import pandas as pd
 from hmmfmri.analysis import associations, diagnostics
 from hmmfmri.analysis.diagnostics import Check
 from hmmfmri.analysis.metrics import find_units
+from hmmfmri.analysis.verdict import verdict
 from hmmfmri.bids.derivatives import read_json, read_table, write_json
 from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.bids.participants import read_participants, subject_values
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.models.records import MODELS, Record
 from hmmfmri.steps.cohort import Cohort, Decoded
 
 Values = dict[str, Any]
@@ -27,6 +29,7 @@ _OF_THE_MODEL = (
     *("held_out_log_likelihood", "held_out_log_likelihood_error", "baseline_log_likelihood"),
     *("baseline_gain", "baseline_gain_error", "surrogate_gain", "surrogate_gain_error"),
 )
+_VERDICT = ("verdict", "advice")
 
 
 def _training_values(settings: Settings) -> Values:
@@ -34,13 +37,14 @@ def _training_values(settings: Settings) -> Values:
         return {}
     try:
         found = read_json(file)
-        return {name: found[name] for name in _OF_THE_MODEL}
+        judged = {name: found.get(name) for name in _VERDICT}  # format 1 has none
+        return {name: found[name] for name in _OF_THE_MODEL} | judged
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file} is damaged; copy it again, or remove it") from error
 
 
-def _fit_checks(values: Values, fit: Fit, lags: int) -> Iterator[Check]:
-    if fit.model != "supervised":
+def _fit_checks(values: Values, record: Record, tr: float) -> Iterator[Check]:
+    if not record.supervised:
         yield diagnostics.convergence(values["converged"], values["n_iter"])
         if values["seed_agreement"] is not None:
             yield diagnostics.seed_agreement(
@@ -58,14 +62,13 @@ def _fit_checks(values: Values, fit: Fit, lags: int) -> Iterator[Check]:
         yield diagnostics.frames_per_parameter(
             values["frames_per_parameter"], values["values_per_parameter"]
         )
-    if values["baseline_gain"] is not None:
-        order = 1 if fit.model == "gaussian" else max(lags, 1)
-        baseline = "a Markov chain for each region" if fit.model == "cpd" else f"one VAR({order})"
-        yield diagnostics.no_states_baseline(
-            values["baseline_gain"], values["baseline_gain_error"], baseline
+    if record.baseline and None not in (values["baseline_gain"], values["surrogate_gain"]):
+        surrogates = diagnostics.surrogates(
+            values["surrogate_gain"], values["surrogate_gain_error"], tr
         )
-    if values["surrogate_gain"] is not None:
-        yield diagnostics.surrogates(values["surrogate_gain"], values["surrogate_gain_error"])
+        gain = values["baseline_gain"], values["baseline_gain_error"]
+        yield diagnostics.no_states_baseline(*gain, record.baseline.name, bool(surrogates.passed))
+        yield surrogates
 
 
 class _Findings:
@@ -93,6 +96,13 @@ class _Findings:
         frames = pd.DataFrame(self.frames).groupby(list(by)).sum()
         return frames.div(frames.sum(axis=1), axis=0)
 
+    def _across_subjects(self, by_run: pd.Series) -> tuple[np.ndarray, float]:
+        """Each occupancy's correlation with subjects' mean values, and the p of the strongest."""
+        subjects = self.cohort.runs["participant_id"]
+        means = by_run.groupby(subjects).mean().to_numpy()
+        found = associations.correlate(self._occupancy(subjects).to_numpy(), means[:, None])
+        return found, associations.chance_of(found**2, 1, int(np.isfinite(means).sum()))
+
     def occupancy(self) -> Iterator[Check]:
         subjects, unit = self.cohort.subjects(np.arange(len(self.frames)))
         self.values["occupancy"] = self.frames.sum(axis=0) / self.frames.sum()
@@ -106,11 +116,8 @@ class _Findings:
             self.posteriors, self.kept, self.cohort.split(self.cohort.fd)
         )[0]
         by_run = self.listed[column] if self.listed is not None and column else runs["mean_fd"]
-        mean_fd = by_run.astype(float).groupby(runs["participant_id"]).mean().to_numpy()
-        occupancy = self._occupancy(runs["participant_id"]).to_numpy()
-        by_subject = associations.correlate(occupancy, mean_fd[:, None])
+        by_subject, chance = self._across_subjects(by_run.astype(float))
         self.values |= {"motion_correlation": by_frame, "mean_fd_correlation": by_subject}
-        chance = associations.chance_of(by_subject**2, 1, int(np.isfinite(mean_fd).sum()))
         yield diagnostics.motion(by_frame, by_subject, chance)
 
     def site(self) -> Iterator[Check]:
@@ -137,7 +144,21 @@ class _Findings:
         if np.isfinite(explained):
             maps = self.maps.reshape(self.k, -1)
             uniformity = associations.uniformity(maps, self.values["occupancy"])
-            yield diagnostics.global_signal(explained, correlation, uniformity)
+            amplitude = self._global_amplitude(signals)
+            yield diagnostics.global_signal(explained, correlation, uniformity, amplitude)
+
+    def _global_amplitude(self, signals: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, float]:
+        sizes = [
+            np.abs(signal - signal[kept].mean())
+            for signal, kept in zip(signals, self.kept, strict=True)
+        ]
+        by_frame = associations.follow_signal(self.posteriors, self.kept, sizes)[0]
+        # The signal's own units differ between subjects, so its share of the regions' stands in.
+        shares = pd.Series(list(map(associations.global_share, self.cohort.series)))
+        by_subject, chance = self._across_subjects(shares)
+        self.values["global_amplitude_correlation"] = by_frame
+        self.values["global_variance_correlation"] = by_subject
+        return by_frame, by_subject, chance
 
     def reliability(self) -> Iterator[Check]:
         units = find_units(self.cohort.runs)[1]
@@ -148,18 +169,20 @@ class _Findings:
 
 
 def judge(settings: Settings, manifest: Manifest, fit: Fit) -> None:
-    """Write `diagnostics.json`: the figures, a sentence for each check, and the warnings."""
+    """Write `diagnostics.json`: the verdict, a sentence for each check, and the figures."""
     layout = Layout(settings.output)
-    values = dict.fromkeys(_OF_THE_MODEL) | _training_values(settings)
+    values = dict.fromkeys(_OF_THE_MODEL + _VERDICT) | _training_values(settings)
     values |= read_json(layout.fit_work(fit) / "checks.json")
     values.pop("by_subject", None)
-    checks = list(_fit_checks(values, fit, settings.lags))
-    if fit.model == "supervised" and not settings.model_dir:
+    record, findings = MODELS[fit.model], _Findings(settings, fit, values)
+    checks = list(_fit_checks(values, record, findings.cohort.tr))
+    if record.supervised and not settings.model_dir:
         validation = read_json(layout.results(fit) / "validation.json")
         checks.insert(
             0, diagnostics.accuracy(validation["balanced_accuracy"], validation["chance"])
         )
-    findings = _Findings(settings, fit, values)
+    if not settings.model_dir:
+        values["verdict"], values["advice"] = verdict(checks)
     checks += [*findings.occupancy(), *findings.motion(), *findings.site()]
     checks += [*findings.global_signal(), *findings.reliability()]
     write_json(

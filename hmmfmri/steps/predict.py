@@ -16,6 +16,7 @@ from hmmfmri.bids.derivatives import write_json, write_table
 from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
+from hmmfmri.models.records import MODELS
 from hmmfmri.steps.cohort import Cohort, write_arrays
 from hmmfmri.steps.fit import fit_model
 from hmmfmri.steps.subjects import Labelled, read_study, runs_of
@@ -31,11 +32,8 @@ def fold_features(
     cohort = Cohort.open(Layout(settings.output))
     subjects, training = runs_of(cohort.runs, ids), np.flatnonzero(~test)
     runs = np.concatenate([subjects[subject] for subject in training])
-    tags = None
-    if fit.model == "supervised":
-        tags = frame_labels(settings, manifest, cohort).subset(runs)
-    series = [cohort.series[run] for run in runs]
-    model = fit_model(settings, fit, cohort.regions, cohort.tr, series, settings.seed, tags)
+    labels = frame_labels(settings, manifest, cohort) if MODELS[fit.model].supervised else None
+    model = fit_model(settings, fit, cohort, runs, labels)
     paths, posteriors = [], []
     for decoding in model.decode_prepared(cohort.series):
         paths.append(decoding.path)

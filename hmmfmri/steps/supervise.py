@@ -15,9 +15,9 @@ from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.limits import MAX_STATES
-from hmmfmri.saved import PreparedModel
+from hmmfmri.models.fitting import recount
+from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.steps.cohort import Cohort
-from hmmfmri.steps.fit import refit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,7 +120,7 @@ class HeldOut:
         for fold in range(self._folds.max() + 1):
             runs = np.flatnonzero((self._folds != fold) & (self._folds >= 0))
             series = [cohort.series[run] for run in runs]
-            self._models[fold] = refit(model, series, 0, labels.subset(runs))
+            self._models[fold] = recount(model, series, labels.subset(runs))
 
     def decodings(self) -> Iterator[Decoding]:
         for run, fold in zip(self._cohort.series, self._folds, strict=True):

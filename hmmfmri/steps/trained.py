@@ -7,7 +7,8 @@ from hmmfmri.bids.layout import Fit
 from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
-from hmmfmri.saved import PreparedModel, load
+from hmmfmri.models.prepared import PreparedModel
+from hmmfmri.saved import load
 from hmmfmri.signals.regions import check_same_atlas, region_centres, same_places
 
 # New data must be treated as the training data were. What describes the input, such as --tr and
@@ -15,7 +16,7 @@ from hmmfmri.signals.regions import check_same_atlas, region_centres, same_place
 _INHERITED = {
     *("atlas", "atlas_labels", "space", "denoise", "confounds", "fd_threshold", "max_mean_fd"),
     *("low_pass", "min_frames", "min_coverage", "global_signal", "standardise", "lags", "bins"),
-    *("components", "covariance_type", "zero_mean", "duration", "restarts"),
+    *("components", "covariance_type", "zero_mean", "duration", "restarts", "setup"),
     *("label_column", "baseline_label", "label_delay"),
 }
 

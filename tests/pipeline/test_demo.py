@@ -16,12 +16,16 @@ STATISTICS = {"compare", "reference"} | PAGES
 MODELS = {"fit", "decode", "diagnose", "judge", "select"} | STATISTICS
 
 
-@pytest.mark.parametrize("fit", ["model-cpd_k-4", "model-ica_k-4"])
-def test_the_states_and_the_planted_difference_are_recovered(demo_output, fit):
+@pytest.mark.parametrize("model", ["gaussian", "cpd", "ica"])
+def test_the_states_and_the_planted_difference_are_recovered(demo_output, model):
+    fit = f"model-{model}_k-4"
+    diagnostics = json.loads((demo_output / "group" / fit / "diagnostics.json").read_bytes())
+    assert (diagnostics["verdict"], diagnostics["warnings"]) == ("distinct states", [])
     accuracy, test = demo_recovery(demo_output, fit)
     assert accuracy > 0.8
     assert test["p_study"] < 0.05
-    assert 1.2 < test["effect"] < 2.4  # 2 is planted, and denoising damps it
+    assert test["dynamic"] == 1
+    assert 1.5 < test["effect"] < 2.4  # 2 is planted, and denoising damps it
 
 
 def test_the_output_is_a_valid_bids_derivative(demo_output):
@@ -38,7 +42,7 @@ def test_every_subject_has_a_page_series_and_states(demo_output):
     assert (runs["n_frames_kept"] < runs["n_frames"]).all()
     for subject in runs["participant_id"]:
         assert (demo_output / f"{subject}.html").exists()
-        assert len(list((demo_output / subject / "func").glob("*.tsv"))) == 3
+        assert len(list((demo_output / subject / "func").glob("*.tsv"))) == 4
     assert "simulated" in (demo_output / "group.html").read_text(encoding="utf-8").lower()
 
 
@@ -58,7 +62,8 @@ def test_a_second_run_does_nothing_and_repeats_the_result(demo_output):
     ("change", "rules"),
     [
         ("--covariates age", STATISTICS),
-        ("--covariance-type diag", {"group_page"}),
+        ("--duration poisson", {"group_page"}),
+        ("--setup patterns", MODELS),
         ("--lags 2", MODELS),
         ("--fd-threshold 0.4", {"clean", "assemble"} | MODELS),
     ],

@@ -13,6 +13,8 @@ from hmmfmri.bids.derivatives import read_table, write_json, write_table
 from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.config import Settings
+from hmmfmri.models.records import MODELS
+from hmmfmri.models.tables import long_form
 from hmmfmri.steps.cohort import write_arrays
 
 TR = 2.0
@@ -24,11 +26,6 @@ class Case(NamedTuple):
     settings: Settings
     manifest: Manifest
     fits: list[Fit]
-
-
-def _long(axes, **columns):
-    table = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
-    return table.assign(**{name: np.ravel(values) for name, values in columns.items()})
 
 
 def _tests(k, contrasts, conditions, n, generator):
@@ -74,9 +71,9 @@ def _write_fit(layout, fit, cohort, kept, regions, labels, control, generator):
     geometric = 0.2 * 0.8 ** np.arange(25) * np.ones((k, 1))
     metrics, by_run = metric_tables(cohort, np.split(path, cuts), np.split(kept, cuts), k, TR)
     tables = {
-        "maps": _long({"state": states, "region": regions}, mean=maps),
-        "transitions": _long({"state": states, "to_state": states}, probability=transitions),
-        "durations": _long(
+        "maps": long_form({"state": states, "region": regions}, mean=maps),
+        "transitions": long_form({"state": states, "to_state": states}, probability=transitions),
+        "durations": long_form(
             {"state": states, "duration": TR * np.arange(1, 26)},
             observed=geometric * generator.uniform(0.8, 1.2, geometric.shape),
             fitted=geometric,
@@ -116,6 +113,15 @@ def _write_fit(layout, fit, cohort, kept, regions, labels, control, generator):
             {"name": "motion", "passed": False, "sentence": warning},
         ],
         "warnings": [warning],
+        "verdict": "distinct states",
+        "advice": "Go on.",
+        "setup": "plain",
+        "candidates": ["plain"],
+        "trials": [],
+        "channels": "regions",
+        "global_signal_removed": False,
+        "frame_weight": 1,
+        "options": {**MODELS[fit.model].forms["plain"].options, "zero_mean": False},
     }
     write_json(results / "diagnostics.json", diagnostics)
 

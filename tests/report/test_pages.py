@@ -167,25 +167,63 @@ def test_a_page_of_many_sessions_and_models_keeps_to_its_size(tmp_path):
     assert "Further figures were left out" in text(page)
 
 
-def test_the_recommended_number_of_states_leads(tmp_path):
+def with_selection(tmp_path, recommended, at_edge):
     case = made_up_output(tmp_path / "out", fits=[("cpd", 2), ("cpd", 3), ("cpd", 5)])
-    table = pd.DataFrame({"k": [2, 3, 5], "recommended": [0, 1, 0], "model": "cpd"})
-    scores = {"held_out_log_likelihood": [-9, -8, -8.1], "standard_error": 0.1}
-    write_table(
-        tmp_path / "out/group/selection.tsv", table.assign(**scores, split_half_agreement=1)
-    )
-    group, subject = write_pages(case)
-    assert "Coupled CPD, 3 states. This is the recommended number of states." in group
+    table = pd.DataFrame({"k": [2, 3, 5], "recommended": recommended, "at_edge": at_edge})
+    scores = {"surrogate_gain": [0.1, 0.3, 0.2], "surrogate_gain_error": 0.01}
+    table = table.assign(model="cpd", split_half_agreement=[0.5, 0.4, 0.3], **scores)
+    write_table(tmp_path / "out/group/selection.tsv", table)
+    return write_pages(case)
+
+
+def change_diagnostics(case, **values):
+    path = Layout(case.settings.output).results(case.fits[0]) / "diagnostics.json"
+    write_json(path, read_json(path) | values)
+
+
+def test_the_recommended_number_of_states_leads(tmp_path):
+    group, subject = with_selection(tmp_path, [0, 1, 0], 0)
+    assert "3 states. Verdict: distinct states. Go on. This is the recommended number" in group
+    assert "edge of the range" not in group
     assert "with 2, 3 and 5 states" in group
     assert "Coupled CPD, 3 states" in subject
     assert "5 states" not in subject
 
 
+def test_a_recommendation_at_the_edge_of_the_range_says_so(tmp_path):
+    assert "edge of the range; try more" in with_selection(tmp_path, [0, 0, 1], [0, 0, 1])[0]
+
+
+def test_without_a_recommendation_the_most_repeatable_fit_leads(tmp_path):
+    group, subject = with_selection(tmp_path, 0, 0)
+    assert "No number of states is recommended" in group
+    assert "Recommended:" not in group
+    assert "Coupled CPD, 2 states" in subject
+
+
+@pytest.mark.parametrize(
+    ("setup", "repeats", "reason"),
+    [("activity", True, "it had the best support"), ("patterns", False, "It is the fallback")],
+)
+def test_the_page_says_what_was_chosen_and_why(tmp_path, setup, repeats, reason):
+    case = made_up_output(tmp_path / "out")
+    trial = {"setup": "activity", "agreement": 0.41, "gain": 0.2, "error": 0.01}
+    trial |= {"repeats": repeats, "beats_surrogates": True}
+    change_diagnostics(case, setup=setup, candidates=["activity", "patterns"], trials=[trial])
+    change_diagnostics(case, channels="slow", n_components=12, variance_kept=0.3)
+    change_diagnostics(case, global_signal_removed=True)
+    group = write_pages(case)[0]
+    assert f"--setup {setup}), in 12 slow components (30% of the variance) without the" in group
+    assert reason in group
+    assert ("does not repeat" in group) != repeats
+
+
 def test_the_methods_follow_the_settings_and_cite_only_what_was_used(tmp_path):
     case = made_up_output(tmp_path / "out", fits=[("segment", 3)])
-    path = Layout(tmp_path / "out").results(case.fits[0]) / "diagnostics.json"
-    write_json(path, read_json(path) | {"n_components": 9, "variance_kept": 0.634})
-    case = change(case, lags=2, duration="poisson", seed=7, standardise="centre")
+    options = {"lags": 2, "duration": "poisson", "covariance_type": "full"}
+    change_diagnostics(case, n_components=9, variance_kept=0.634, channels="principal")
+    change_diagnostics(case, options=options)
+    case = change(case, seed=7, standardise="centre")
     paragraph, references = write_pages(case)[0].split("cite your atlas.")[1].split("References")
     for fact in ("order 2", "Poisson", "seed 7", "centred", "9 principal components (63%"):
         assert fact in paragraph

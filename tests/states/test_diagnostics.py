@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from hmmfmri.analysis import halves
+from hmmfmri.analysis.verdict import DISTINCT, NOT_REPEATABLE
 from hmmfmri.steps import diagnose
 from validation._cohorts import Analysis, failed, write_cohort
 
@@ -14,7 +16,7 @@ def analysis(tmp_path, kind, options, **cohort):
 def test_a_sound_cohort_raises_no_warning(tmp_path, model):
     sound = analysis(tmp_path, "sound", f"--model {model} --states 3 --site-column site")
     found = sound.diagnostics()
-    assert found["warnings"] == []
+    assert (found["verdict"], found["warnings"]) == (DISTINCT, [])
     assert len(found["checks"]) == 12
     assert min(found["seed_agreement_by_state"] + found["split_half_agreement_by_state"]) > 0.9
     surrogates = np.load(sound.layout.fit_work(sound.fits[0]) / "surrogate_metrics.npz")["values"]
@@ -45,6 +47,19 @@ def test_the_true_number_of_states_is_recommended(tmp_path):
     table = analysis(tmp_path, "sound", "--model cpd --states 2 3 4 5", k=4).selection()
     assert table["recommended"].tolist() == [0, 0, 1, 0]
     assert (table["standard_error"] > 0).all()
+    assert not table["at_edge"].any()
+
+
+def test_a_recommendation_at_the_edge_of_the_range_is_marked(tmp_path):
+    table = analysis(tmp_path, "sound", "--model gaussian --states 2 3", k=4).selection()
+    assert table["recommended"].tolist() == table["at_edge"].tolist() == [0, 1]
+
+
+def test_no_number_of_states_is_recommended_against_its_own_checks(tmp_path):
+    options = "--model gaussian --setup activity --states 5 6"
+    table = analysis(tmp_path, "stationary", options, n_subjects=6).selection()
+    assert table["verdict"].tolist() == [NOT_REPEATABLE] * 2
+    assert not table["recommended"].any()
 
 
 def test_a_single_run_is_split_in_time(tmp_path):
@@ -56,7 +71,7 @@ def test_a_single_run_is_split_in_time(tmp_path):
 
 def test_a_large_cohort_is_refitted_on_some_of_its_subjects(tmp_path, monkeypatch):
     monkeypatch.setattr(diagnose, "SAMPLE_FRAMES", 2500)
-    monkeypatch.setattr(diagnose, "SAMPLE_SUBJECTS", 4)
+    monkeypatch.setattr(halves, "MIN_SUBJECTS", 4)
     found = analysis(tmp_path, "sound", "--model cpd --states 3").diagnostics()
     assert found["halves"] == "10 of the 16 subjects"
     assert found["seed_agreement"] > 0.9

@@ -13,10 +13,17 @@ def test_heavier_censoring_is_not_taken_for_a_group_effect():
 
 @pytest.mark.parametrize("separation", [0, SEPARATED])
 def test_a_difference_in_static_connectivity_is_found_but_not_called_dynamic(separation):
-    pool = simulate_pool(Group(), Group(coupling=1.3), separation, 100, seed=0, surrogates=5)
+    # On the regions themselves, a static signal changes the decoding most.
+    pool = simulate_pool(Group(), Group(coupling=1.3), separation, 100, 0, 5, setup="plain")
     found, dynamic = drawn_tests(pool, 30, 20, seed=0).mean()
     assert found > 0.8
     assert dynamic <= 0.2
+
+
+@pytest.mark.parametrize("separation", [0, SEPARATED])
+def test_by_default_a_difference_in_static_connectivity_is_not_called_dynamic(separation):
+    pool = simulate_pool(Group(), Group(coupling=1.3), separation, 100, seed=0, surrogates=5)
+    assert drawn_tests(pool, 30, 20, seed=0)["dynamic"].mean() <= 0.2
 
 
 def test_a_difference_in_dwell_time_is_called_dynamic():

@@ -69,7 +69,7 @@ def test_prediction_holds_out_sites_and_reports_the_auc_of_its_scores(trained):
 
 def test_a_folds_states_are_fitted_without_its_subjects(trained, monkeypatch):
     seen, fit_model = [], predict.fit_model
-    monkeypatch.setattr(predict, "fit_model", lambda *a: seen.append(len(a[4])) or fit_model(*a))
+    monkeypatch.setattr(predict, "fit_model", lambda *a: seen.append(len(a[3])) or fit_model(*a))
     predict.predict_fold(trained.settings, trained.manifest, trained.fits[0], 0)
     assert seen == [15]
 

@@ -24,7 +24,7 @@ rule fit:
     log:
         "logs/fit/model-{model}_k-{k}.log",
     params:
-        lambda wildcards: command.params("fit", wildcards.model),
+        lambda wildcards: command.model_params(wildcards.model, "fit"),
     threads: resources.threads(command)
     resources:
         **resources.for_cohort(command, "heavy"),
@@ -82,7 +82,7 @@ rule judge:
 
 rule select:
     input:
-        command.of_each_fit(outputs.CHECKS),
+        command.of_each_fit(outputs.CHECKS, outputs.DIAGNOSTICS),
     output:
         outputs.SELECTION,
     log:

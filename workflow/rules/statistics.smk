@@ -24,7 +24,7 @@ rule fold:
     log:
         "logs/fold/model-{model}_k-{k}_fold-{fold}.log",
     params:
-        lambda wildcards: command.params("fold", "fit", wildcards.model),
+        lambda wildcards: command.model_params(wildcards.model, "fold", "fit"),
     threads: resources.threads(command)
     resources:
         **resources.for_cohort(command, "heavy"),

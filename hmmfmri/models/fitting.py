@@ -1,0 +1,115 @@
+"""Fitting one form of a model to standardised runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import hmmfmri
+from hmmfmri.analysis.dual import state_means
+from hmmfmri.analysis.labels import Labels
+from hmmfmri.models.forms import Channels, Form
+from hmmfmri.models.prepared import PreparedModel
+from hmmfmri.signals import channels
+from hmmfmri.signals.discretise import quantile_edges
+from hmmfmri.signals.reduce import Moments
+
+Runs = Sequence[np.ndarray]
+
+# K states' means span K - 1 directions, and the slowest directions are never exactly those.
+_SPARE_COMPONENTS = 2
+_FRAMES_A_COMPONENT = 50  # in each state; with fewer, a further slow component adds mostly noise
+# Their models either predict each frame from the last, or cut the signal as k-means does.
+_UNWEIGHTED = (Channels.STRONG, Channels.REGRESSED, Channels.PRINCIPAL, Channels.REGIONS)
+_FEW_PARAMETERS = (Channels.SLOW, Channels.STRONG, Channels.REGRESSED)  # for each of their states
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every fit of one model to one cohort has in common."""
+
+    name: str  # as in --model
+    n_states: int
+    regions: list[str]
+    tr: float
+    standardise: str
+    restarts: int | None
+
+
+def _basis(form: Form, job: Job, runs: Runs, moments: Moments) -> np.ndarray:
+    size = moments.count(form.components or "auto")
+    if form.size and not form.components:
+        size = form.size
+        if form.channels is Channels.SLOW:  # The slowest come first, so little is lost.
+            size = min(size, moments.n_frames // job.n_states // _FRAMES_A_COMPONENT)
+        size = max(size, job.n_states + _SPARE_COMPONENTS)
+    match form.channels:
+        case Channels.SLOW:
+            return channels.slow_components(runs, moments, job.tr, size)
+        case Channels.LEADING | Channels.STRONG:
+            return channels.leading_components(moments, size, form.channels is Channels.LEADING)
+        case Channels.INDEPENDENT:
+            return channels.independent_components(runs, moments, size)
+        case Channels.REGRESSED:
+            return channels.without_global(moments, np.eye(len(job.regions)))
+    regions = moments.regions_for(size)
+    return regions if form.components == "none" else moments.principal(regions, size)[0]
+
+
+def _prepare(job: Job, setup: str, form: Form, runs: Runs) -> PreparedModel:
+    """The model with its channels learnt, and no estimator yet."""
+    model = PreparedModel(None, job.name, job.regions, job.regions, job.tr, job.standardise, setup)
+    kind, removed, weight = form.channels, False, 1.0
+    if kind is not Channels.REGIONS:
+        moments = Moments.of(runs)
+        model.projection = moments.projection(_basis(form, job, runs, moments))
+        model.evens_out = kind is Channels.SLOW and job.standardise == "run"
+        removed = kind is not Channels.PRINCIPAL and channels.has_global_signal(moments)
+    if kind not in _UNWEIGHTED:
+        weight = min(form.full_frames / channels.frames_per_sample(runs, job.tr), 1.0)
+    model.account = {
+        "channels": "regions" if form.components == "none" else kind.name.lower(),
+        "global_signal_removed": removed,
+        "frame_weight": weight,
+        "options": {**form.options, "guide": form.guide},
+    }
+    return model
+
+
+def fit_form(job: Job, setup: str, form: Form, runs: Runs, seed: int) -> PreparedModel:
+    """Learn the channels, the states and the runs' baselines."""
+    model = _prepare(job, setup, form, runs)
+    reduced = [model.reduce(run) for run in runs]
+    common: dict[str, Any] = {"n_states": job.n_states, "n_restarts": job.restarts}
+    common |= {"frame_weight": model.account["frame_weight"], "random_state": seed}
+    common["exhaustive"] = form.channels in _FEW_PARAMETERS
+    estimator = getattr(hmmfmri, form.estimator)(**common, **form.options)
+    guide = form.guide and hmmfmri.GaussianHMM(**common, covariance_type=form.guide)
+    model.estimator = finder = (guide or estimator).fit(reduced)
+    model.account["consensus"] = finder.consensus_
+    restores = form.restores and job.standardise != "none"
+    if restores:
+        model.state_means = state_means(reduced, finder.predict_proba(reduced))
+        reduced = model.restore_baselines(reduced)
+    if restores or guide:
+        hold = bool(guide) or finder.consensus_
+        model.estimator = estimator.fit_from(reduced, finder.predict_proba(reduced), hold=hold)
+    if restores:
+        model.state_means = state_means(reduced, estimator.predict_proba(reduced))
+    return model
+
+
+def count_labels(job: Job, form: Form, runs: Runs, labels: Labels) -> PreparedModel:
+    """Learn the bins, and count a supervised model from them."""
+    model = _prepare(job, "plain", form, runs)
+    model.estimator, model.state_names = getattr(hmmfmri, form.estimator)(), labels.names
+    model.bin_edges = quantile_edges(runs, form.options["n_bins"])
+    return recount(model, runs, labels)
+
+
+def recount(model: PreparedModel, runs: Runs, labels: Labels) -> PreparedModel:
+    """A supervised model with the same bins, counted from other runs."""
+    estimator = type(model.estimator)(**model.estimator.get_params())
+    estimator.fit([model.reduce(run) for run in runs], labels.tags())
+    return replace(model, estimator=estimator, group=None)
