@@ -17,7 +17,7 @@ MIN_RELIABILITY = 0.4
 SIGNIFICANT = 0.01
 STANDARD_ERRORS = 2.5
 # In nats. No real scan is exactly Gaussian, so in a large cohort any sliver would be significant.
-MIN_GAIN_A_MINUTE = 0.5
+MIN_GAIN_A_MINUTE = 0.25
 
 
 class Check(NamedTuple):

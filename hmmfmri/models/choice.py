@@ -17,10 +17,9 @@ from hmmfmri.errors import InputError
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.models.evidence import posteriors, surrogate_gain
 from hmmfmri.models.fitting import Job, fit_form
-from hmmfmri.models.forms import Channels, Form
+from hmmfmri.models.forms import FALLBACK, Channels, Form
 from hmmfmri.models.prepared import PreparedModel
 
-FALLBACK = "patterns"
 _FRAMES = 40_000  # of the cohort; states too faint to show in these are too faint to decode
 _STARTS = 4
 # Whether the data hold such states is not a question about one model, so the cheapest one asks it
@@ -28,11 +27,16 @@ _STARTS = 4
 _STAND_INS = {
     "activity": Form("GaussianHMM", Channels.SLOW, {"covariance_type": "tied"}, 12),
     "connectivity": Form("GaussianHMM", Channels.LEADING, {"covariance_type": "full"}, 12),
+    FALLBACK: Form("GaussianHMM", Channels.STRONG, {"covariance_type": "spherical"}, 8),
 }
-# The split-half agreement needed, as a share of the way from chance to 1. Halves of a resting
-# cohort reach 0.25 on slow components. Free covariances find some structure in any real scan, so
-# they have to repeat as only real states do.
-_LEAST_AGREEMENT = {"activity": 0.35, "connectivity": 0.75, "dynamics": 0.75}
+_RICHER = ("connectivity", "dynamics")
+# Agreements count as a share of the way from chance to 1, and gains are in nats a minute.
+# Slow components repeat modestly even where they follow a film. They give way to the fallback only
+# if that repeats better by more than two splits differ by chance.
+_FALLBACK_LEAD = 0.25
+# Free covariances find some structure in any real scan. They have to repeat as only real states do,
+# or nearly so while they gain more than real scans without such states were seen to.
+_RICHER_AGREEMENT, _RICHER_NEAR_AGREEMENT, _UNMISTAKABLE_GAIN = 0.75, 0.6, 8.0
 # A richer set-up sees a simpler one's states too. To replace it, it has to repeat as well, and to
 # gain this many times as much.
 _RICHER_GAIN = 1.25
@@ -45,44 +49,51 @@ class Trial(NamedTuple):
     agreement: float
     gain: float  # over surrogates, in nats a frame
     error: float
-    repeats: bool
     beats_surrogates: bool
+    repeats: bool = True  # well enough to be chosen
 
 
 def _try(job: Job, setup: str, form: Form, halves: Halves) -> Trial | None:
-    form, job = replace(_STAND_INS.get(setup, form), restores=False), replace(job, restarts=_STARTS)
+    form, job = replace(form, restores=False), replace(job, restarts=_STARTS)
     try:
         models = [fit_form(job, setup, form, halves.of_half(which), which) for which in (0, 1)]
     except InputError:
         return None  # Half of the data are too few to support it.
     overall = agreement(*(posteriors(model, halves.series) for model in models)).overall
     gain = surrogate_gain(models, halves, 0)
-    repeats = beyond_chance(overall, job.n_states) >= _LEAST_AGREEMENT[setup]
-    return Trial(setup, overall, *gain[:2], repeats, beats_surrogates(*gain[:2], job.tr))
+    return Trial(setup, overall, *gain[:2], beats_surrogates(*gain[:2], job.tr))
 
 
-def best(trials: Sequence[Trial]) -> Trial | None:
-    """The winner among trials that go from the simplest to the richest, if any has support."""
+def _repeats(job: Job, trial: Trial, fallback: Trial | None) -> bool:
+    share = beyond_chance(trial.agreement, job.n_states)
+    if trial.setup in _RICHER:
+        unmistakable = trial.gain * 60 / job.tr > _UNMISTAKABLE_GAIN
+        return share >= (_RICHER_NEAR_AGREEMENT if unmistakable else _RICHER_AGREEMENT)
+    return not fallback or share >= beyond_chance(fallback.agreement, job.n_states) - _FALLBACK_LEAD
+
+
+def _trials(job: Job, candidates: Mapping[str, Form], halves: Halves) -> list[Trial]:
+    """The fallback's trial, and then the others' from the simplest to the richest."""
+    forms = {**candidates, **_STAND_INS}
+    tried = (name for name in (FALLBACK, "activity", *_RICHER) if name in candidates)
+    trials = {name: _try(job, name, forms[name], halves) for name in tried}
+    return [
+        trial._replace(repeats=_repeats(job, trial, trials[FALLBACK]))
+        for trial in trials.values()
+        if trial
+    ]
+
+
+def best(trials: Sequence[Trial]) -> str:
+    """The set-up with the best support, or the fallback if none has any."""
     leader = None
     for trial in trials:
-        if trial.repeats and trial.beats_surrogates:
+        if trial.setup != FALLBACK and trial.repeats and trial.beats_surrogates:
             stands = leader and (
                 trial.gain < _RICHER_GAIN * leader.gain or trial.agreement < leader.agreement
             )
             leader = leader if stands else trial
-    return leader
-
-
-def _choose(
-    job: Job, candidates: Mapping[str, Form], runs: Sequence[np.ndarray], subjects: np.ndarray
-) -> tuple[str, list[Trial]]:
-    if len(candidates) == 1:
-        return next(iter(candidates)), []
-    halves = Halves.to_choose(runs, subjects, _FRAMES)
-    tried = (name for name in _LEAST_AGREEMENT if name in candidates)
-    trials = [trial for name in tried if (trial := _try(job, name, candidates[name], halves))]
-    winner = best(trials)
-    return winner.setup if winner else FALLBACK, trials
+    return leader.setup if leader else FALLBACK
 
 
 def choose_and_fit(
@@ -93,7 +104,10 @@ def choose_and_fit(
     seed: int,
 ) -> PreparedModel:
     """Fit the candidate that the data support. `subjects` numbers each run's from 0."""
-    setup, trials = _choose(job, candidates, runs, subjects)
+    setup, trials = next(iter(candidates)), []
+    if len(candidates) > 1:
+        trials = _trials(job, candidates, Halves.to_choose(runs, subjects, _FRAMES))
+        setup = best(trials)
     model = fit_form(job, setup, candidates[setup], runs, seed)
     model.account |= {"candidates": list(candidates), "trials": [each._asdict() for each in trials]}
     return model

@@ -12,7 +12,7 @@ from hmmfmri.analysis.selection import per_frame
 from hmmfmri.analysis.surrogates import Surrogates
 from hmmfmri.models.baselines import Baseline
 from hmmfmri.models.prepared import PreparedModel
-from hmmfmri.signals.prepare import kept_frames
+from hmmfmri.signals.prepare import centred, kept_frames
 
 # A run gets at least the first number of surrogates, and all runs together the second, so that
 # their spread is known well even in a small cohort.
@@ -40,8 +40,9 @@ def _one_amplitude(frames: np.ndarray) -> np.ndarray:
     All real BOLD swells and fades as a whole, with arousal and motion. Any model would beat its
     surrogates on that alone.
     """
-    squares = np.nanmean(np.square(frames), axis=1, keepdims=True)
-    return frames * np.sqrt(squares.mean() / np.where(squares > 0, squares, 1))
+    varying = centred(frames)
+    squares = np.square(varying).sum(axis=1, keepdims=True)
+    return frames + varying * (np.sqrt(squares.mean() / np.where(squares > 0, squares, 1)) - 1)
 
 
 def _against_surrogates(

@@ -10,7 +10,7 @@ import hmmfmri
 from hmmfmri.analysis.dual import state_means
 from hmmfmri.analysis.labels import Labels
 from hmmfmri.models.forms import Channels, Form
-from hmmfmri.models.prepared import PreparedModel
+from hmmfmri.models.prepared import PreparedModel, batches
 from hmmfmri.signals import channels
 from hmmfmri.signals.discretise import quantile_edges
 from hmmfmri.signals.reduce import Moments
@@ -77,6 +77,11 @@ def _prepare(job: Job, setup: str, form: Form, runs: Runs) -> PreparedModel:
     return model
 
 
+def _posteriors(estimator: Any, runs: Runs) -> list[np.ndarray]:
+    parts = map(estimator.predict_proba, batches(runs))
+    return [each.astype(np.float32) for part in parts for each in part]
+
+
 def fit_form(job: Job, setup: str, form: Form, runs: Runs, seed: int) -> PreparedModel:
     """Learn the channels, the states and the runs' baselines."""
     model = _prepare(job, setup, form, runs)
@@ -90,13 +95,15 @@ def fit_form(job: Job, setup: str, form: Form, runs: Runs, seed: int) -> Prepare
     model.account["consensus"] = finder.consensus_
     restores = form.restores and job.standardise != "none"
     if restores:
-        model.state_means = state_means(reduced, finder.predict_proba(reduced))
-        reduced = model.restore_baselines(reduced)
+        model.state_means = state_means(reduced, _posteriors(finder, reduced))
+        restored = (run for batch in batches(reduced) for run in model.restore_baselines(batch))
+        for place, run in enumerate(restored):
+            reduced[place] = run  # in place, as a large cohort would not fit twice
     if restores or guide:
         hold = bool(guide) or finder.consensus_
-        model.estimator = estimator.fit_from(reduced, finder.predict_proba(reduced), hold=hold)
+        model.estimator = estimator.fit_from(reduced, _posteriors(finder, reduced), hold=hold)
     if restores:
-        model.state_means = state_means(reduced, estimator.predict_proba(reduced))
+        model.state_means = state_means(reduced, _posteriors(estimator, reduced))
     return model
 
 

@@ -38,6 +38,7 @@ class Form:
         return replace(self, options={**self.options, **options})
 
 
+FALLBACK = "patterns"  # where the data support no other set-up
 # What the states of each set-up differ in, as the report says it.
 SETUPS = {
     "activity": "states that differ in which regions are active",

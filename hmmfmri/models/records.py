@@ -96,7 +96,7 @@ def _gaussian_forms(estimator: str, **options: Any) -> dict[str, Form]:
 
 def _autoregressive_forms(estimator: str, **options: Any) -> dict[str, Form]:
     plain = Form(estimator, Channels.PRINCIPAL, {"lags": 1, **options}, restores=False)
-    return {"dynamics": replace(plain, size=_NARROW, restores=True), "plain": plain}
+    return {"dynamics": replace(plain, size=_MEDIUM, restores=True), "plain": plain}
 
 
 # Bins lose some of each frame's evidence, so more frames count in full.

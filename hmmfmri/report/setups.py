@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hmmfmri.models.forms import SETUPS, Channels
+from hmmfmri.models.forms import FALLBACK, SETUPS, Channels
 from hmmfmri.report.results import FitResults
 from hmmfmri.report.wording import counted, listed
 
@@ -24,7 +24,9 @@ def _channels(diagnostics: Mapping[str, Any]) -> str:
 
 def outcome(trial: Mapping[str, Any], chosen: str) -> str:
     """What became of one set-up that was tried."""
-    faults = ["does not repeat"] * (not trial["repeats"])
+    if trial["setup"] == FALLBACK:
+        return "chosen as the fallback" if chosen == FALLBACK else "the fallback; not needed"
+    faults = ["repeats too little"] * (not trial["repeats"])
     faults += ["is no better than surrogates"] * (not trial["beats_surrogates"])
     if faults:
         return listed(faults)
@@ -32,15 +34,15 @@ def outcome(trial: Mapping[str, Any], chosen: str) -> str:
 
 
 def _reason(diagnostics: Mapping[str, Any]) -> str:
-    trials = {trial["setup"]: trial for trial in diagnostics["trials"]}
+    trials = [trial["setup"] for trial in diagnostics["trials"] if trial["setup"] != FALLBACK]
     if len(diagnostics["candidates"]) == 1:
         return "The options fixed this set-up."
     if not trials:
         return "It is the fallback, as half of the data are too few to try the others on."
     if diagnostics["setup"] in trials:
         return (
-            f"Of the set-ups tried ({listed(trials)}), it had the best support: its states "
-            "repeated in two halves of the data, and fitted them better than surrogates."
+            f"Of the set-ups tried ({listed(trials)}), it had the best support: fitted to either "
+            "half of the data, its states suited the other half better than they did surrogates."
         )
     return (
         f"It is the fallback: no other set-up ({listed(trials)}) gave states that both repeated in "

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hmmfmri.signals.prepare import kept_frames
+from hmmfmri.signals.prepare import centred, kept_frames
 from hmmfmri.signals.reduce import Moments
 
 Runs = Sequence[np.ndarray]
@@ -33,13 +33,6 @@ def _some(runs: Runs) -> list[np.ndarray]:
     return [part for place in places if kept_frames(part := runs[place][:longest]).any()]
 
 
-def _centred(run: np.ndarray) -> np.ndarray:
-    """The run less its own mean, with zeros for what is missing."""
-    seen = ~np.isnan(run)
-    mean = run.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1).astype(run.dtype)
-    return np.where(seen, run - mean, 0)
-
-
 def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
     values, axes = np.linalg.eigh(matrix)
     return (axes * values**exponent) @ axes.T
@@ -50,7 +43,7 @@ def frames_per_sample(runs: Runs, tr: float) -> float:
     lags = range(round(_MEMORY_SECONDS / tr) + 1)
     products, pairs = np.zeros((2, len(lags)))
     for run in _some(runs):
-        values, kept = _centred(run), kept_frames(run)
+        values, kept = centred(run), kept_frames(run)
         for lag in lags[: len(run)]:
             products[lag] += np.vdot(values[lag:], values[: len(run) - lag])
             pairs[lag] += np.count_nonzero(kept[lag:] & kept[: len(run) - lag])
@@ -106,7 +99,7 @@ def slow_components(runs: Runs, moments: Moments, tr: float, size: int) -> np.nd
     lag, spacing = max(round(_SLOW_LAG_SECONDS / tr), 1), frames_per_sample(runs, tr)
     total, lasting = np.zeros((2, *cohort.shape))
     for run in _some(runs):
-        values, kept = _centred(projection.apply(run)), kept_frames(run)
+        values, kept = centred(projection.apply(run)), kept_frames(run)
         frames, pairs = kept.sum(), np.count_nonzero(kept[lag:] & kept[:-lag])
         own, later = values.T @ values / frames, values[lag:].T @ values[:-lag] / max(pairs, 1)
         trust = frames / (frames + _COHORT_SAMPLES * spacing)

@@ -15,6 +15,13 @@ def usable_regions(run: np.ndarray) -> np.ndarray:
     return highest - lowest > 2 * np.finfo(np.float32).eps * np.abs(highest)
 
 
+def centred(run: np.ndarray) -> np.ndarray:
+    """The run less its own mean, with zeros for what is missing."""
+    seen = ~np.isnan(run)
+    mean = run.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1).astype(run.dtype)
+    return np.where(seen, run - mean, 0)
+
+
 def standardise(run: np.ndarray, method: str = "run") -> np.ndarray:
     """Return frames x regions as float32, with NaN for constant regions.
 

@@ -75,12 +75,12 @@ def test_a_richer_setup_has_to_do_clearly_better():
     simple = Trial("activity", 0.95, 0.4, 0.01, True, True)
 
     def winner(**changes):
-        return best([simple, simple._replace(setup="richer", **changes)]).setup
+        return best([simple, simple._replace(setup="richer", **changes)])
 
     assert winner(gain=0.45) == winner(gain=2, agreement=0.85) == "activity"
     assert winner(gain=2, repeats=False) == winner(gain=2, beats_surrogates=False) == "activity"
     assert winner(gain=2) == "richer"
-    assert best([simple._replace(repeats=False)]) is None
+    assert best([simple._replace(setup="patterns"), simple._replace(repeats=False)]) == "patterns"
 
 
 @given(st.integers(4, 60), st.integers(0, 2**32 - 1))

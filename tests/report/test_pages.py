@@ -215,7 +215,7 @@ def test_the_page_says_what_was_chosen_and_why(tmp_path, setup, repeats, reason)
     group = write_pages(case)[0]
     assert f"--setup {setup}), in 12 slow components (30% of the variance) without the" in group
     assert reason in group
-    assert ("does not repeat" in group) != repeats
+    assert ("repeats too little" in group) != repeats
 
 
 def test_the_methods_follow_the_settings_and_cite_only_what_was_used(tmp_path):
