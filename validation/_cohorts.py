@@ -13,7 +13,7 @@ from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.cli.options import parse
 from hmmfmri.config import Settings
 from hmmfmri.models.choice import choose_and_fit
-from hmmfmri.models.fitting import Job
+from hmmfmri.models.fitting import Scope
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
 from hmmfmri.simulate.sequences import markov_path
@@ -95,9 +95,11 @@ def write_cohort(folder: Path, kind: str, seed: int, k=3, n_subjects=16, n_frame
 
 def default_fit(model: str, k: int, runs: list, tr: float, seed=0, **settings) -> PreparedModel:
     """What the pipeline fits by default to standardised runs, one a subject."""
-    job = Job(model, k, [str(number + 1) for number in range(runs[0].shape[1])], tr, "run", None)
+    scope = Scope(
+        model, k, [str(number + 1) for number in range(runs[0].shape[1])], tr, "run", None
+    )
     candidates = MODELS[model].candidates(Settings(input="in", output="out", **settings))
-    return choose_and_fit(job, candidates, runs, np.arange(len(runs)), seed)
+    return choose_and_fit(scope, candidates, runs, np.arange(len(runs)), seed)
 
 
 class Analysis:

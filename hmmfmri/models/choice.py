@@ -16,7 +16,7 @@ from hmmfmri.analysis.halves import Halves
 from hmmfmri.errors import InputError
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.models.evidence import posteriors, surrogate_gain
-from hmmfmri.models.fitting import Job, fit_form
+from hmmfmri.models.fitting import Scope, fit_form
 from hmmfmri.models.forms import FALLBACK, Channels, Form
 from hmmfmri.models.prepared import PreparedModel
 
@@ -53,32 +53,34 @@ class Trial(NamedTuple):
     repeats: bool = True  # well enough to be chosen
 
 
-def _try(job: Job, setup: str, form: Form, halves: Halves) -> Trial | None:
-    form, job = replace(form, restores=False), replace(job, restarts=_STARTS)
+def _try(scope: Scope, setup: str, form: Form, halves: Halves) -> Trial | None:
+    form, scope = replace(form, restores=False), replace(scope, restarts=_STARTS)
     try:
-        models = [fit_form(job, setup, form, halves.of_half(which), which) for which in (0, 1)]
+        models = [fit_form(scope, setup, form, halves.of_half(which), which) for which in (0, 1)]
     except InputError:
         return None  # Half of the data are too few to support it.
     overall = agreement(*(posteriors(model, halves.series) for model in models)).overall
     gain = surrogate_gain(models, halves, 0)
-    return Trial(setup, overall, *gain[:2], beats_surrogates(*gain[:2], job.tr))
+    return Trial(setup, overall, *gain[:2], beats_surrogates(*gain[:2], scope.tr))
 
 
-def _repeats(job: Job, trial: Trial, fallback: Trial | None) -> bool:
-    share = beyond_chance(trial.agreement, job.n_states)
+def _repeats(scope: Scope, trial: Trial, fallback: Trial | None) -> bool:
+    share = beyond_chance(trial.agreement, scope.n_states)
     if trial.setup in _RICHER:
-        unmistakable = trial.gain * 60 / job.tr > _UNMISTAKABLE_GAIN
+        unmistakable = trial.gain * 60 / scope.tr > _UNMISTAKABLE_GAIN
         return share >= (_RICHER_NEAR_AGREEMENT if unmistakable else _RICHER_AGREEMENT)
-    return not fallback or share >= beyond_chance(fallback.agreement, job.n_states) - _FALLBACK_LEAD
+    return (
+        not fallback or share >= beyond_chance(fallback.agreement, scope.n_states) - _FALLBACK_LEAD
+    )
 
 
-def _trials(job: Job, candidates: Mapping[str, Form], halves: Halves) -> list[Trial]:
+def _trials(scope: Scope, candidates: Mapping[str, Form], halves: Halves) -> list[Trial]:
     """The fallback's trial, and then the others' from the simplest to the richest."""
     forms = {**candidates, **_STAND_INS}
     tried = (name for name in (FALLBACK, "activity", *_RICHER) if name in candidates)
-    trials = {name: _try(job, name, forms[name], halves) for name in tried}
+    trials = {name: _try(scope, name, forms[name], halves) for name in tried}
     return [
-        trial._replace(repeats=_repeats(job, trial, trials[FALLBACK]))
+        trial._replace(repeats=_repeats(scope, trial, trials[FALLBACK]))
         for trial in trials.values()
         if trial
     ]
@@ -97,7 +99,7 @@ def best(trials: Sequence[Trial]) -> str:
 
 
 def choose_and_fit(
-    job: Job,
+    scope: Scope,
     candidates: Mapping[str, Form],
     runs: Sequence[np.ndarray],
     subjects: np.ndarray,
@@ -106,8 +108,8 @@ def choose_and_fit(
     """Fit the candidate that the data support. `subjects` numbers each run's from 0."""
     setup, trials = next(iter(candidates)), []
     if len(candidates) > 1:
-        trials = _trials(job, candidates, Halves.to_choose(runs, subjects, _FRAMES))
+        trials = _trials(scope, candidates, Halves.to_choose(runs, subjects, _FRAMES))
         setup = best(trials)
-    model = fit_form(job, setup, candidates[setup], runs, seed)
+    model = fit_form(scope, setup, candidates[setup], runs, seed)
     model.account |= {"candidates": list(candidates), "trials": [each._asdict() for each in trials]}
     return model

@@ -26,7 +26,7 @@ _FEW_PARAMETERS = (Channels.SLOW, Channels.STRONG, Channels.REGRESSED)  # for ea
 
 
 @dataclass(frozen=True)
-class Job:
+class Scope:
     """What every fit of one model to one cohort has in common."""
 
     name: str  # as in --model
@@ -37,37 +37,39 @@ class Job:
     restarts: int | None
 
 
-def _basis(form: Form, job: Job, runs: Runs, moments: Moments) -> np.ndarray:
+def _basis(form: Form, scope: Scope, runs: Runs, moments: Moments) -> np.ndarray:
     size = moments.count(form.components or "auto")
     if form.size and not form.components:
         size = form.size
         if form.channels is Channels.SLOW:  # The slowest come first, so little is lost.
-            size = min(size, moments.n_frames // job.n_states // _FRAMES_A_COMPONENT)
-        size = max(size, job.n_states + _SPARE_COMPONENTS)
+            size = min(size, moments.n_frames // scope.n_states // _FRAMES_A_COMPONENT)
+        size = max(size, scope.n_states + _SPARE_COMPONENTS)
     match form.channels:
         case Channels.SLOW:
-            return channels.slow_components(runs, moments, job.tr, size)
+            return channels.slow_components(runs, moments, scope.tr, size)
         case Channels.LEADING | Channels.STRONG:
             return channels.leading_components(moments, size, form.channels is Channels.LEADING)
         case Channels.INDEPENDENT:
             return channels.independent_components(runs, moments, size)
         case Channels.REGRESSED:
-            return channels.without_global(moments, np.eye(len(job.regions)))
+            return channels.without_global(moments, np.eye(len(scope.regions)))
     regions = moments.regions_for(size)
     return regions if form.components == "none" else moments.principal(regions, size)[0]
 
 
-def _prepare(job: Job, setup: str, form: Form, runs: Runs) -> PreparedModel:
+def _prepare(scope: Scope, setup: str, form: Form, runs: Runs) -> PreparedModel:
     """The model with its channels learnt, and no estimator yet."""
-    model = PreparedModel(None, job.name, job.regions, job.regions, job.tr, job.standardise, setup)
+    model = PreparedModel(
+        None, scope.name, scope.regions, scope.regions, scope.tr, scope.standardise, setup
+    )
     kind, removed, weight = form.channels, False, 1.0
     if kind is not Channels.REGIONS:
         moments = Moments.of(runs)
-        model.projection = moments.projection(_basis(form, job, runs, moments))
-        model.evens_out = kind is Channels.SLOW and job.standardise == "run"
+        model.projection = moments.projection(_basis(form, scope, runs, moments))
+        model.evens_out = kind is Channels.SLOW and scope.standardise == "run"
         removed = kind is not Channels.PRINCIPAL and channels.has_global_signal(moments)
     if kind not in _UNWEIGHTED:
-        weight = min(form.full_frames / channels.frames_per_sample(runs, job.tr), 1.0)
+        weight = min(form.full_frames / channels.frames_per_sample(runs, scope.tr), 1.0)
     model.account = {
         "channels": "regions" if form.components == "none" else kind.name.lower(),
         "global_signal_removed": removed,
@@ -82,18 +84,18 @@ def _posteriors(estimator: Any, runs: Runs) -> list[np.ndarray]:
     return [each.astype(np.float32) for part in parts for each in part]
 
 
-def fit_form(job: Job, setup: str, form: Form, runs: Runs, seed: int) -> PreparedModel:
+def fit_form(scope: Scope, setup: str, form: Form, runs: Runs, seed: int) -> PreparedModel:
     """Learn the channels, the states and the runs' baselines."""
-    model = _prepare(job, setup, form, runs)
+    model = _prepare(scope, setup, form, runs)
     reduced = [model.reduce(run) for run in runs]
-    common: dict[str, Any] = {"n_states": job.n_states, "n_restarts": job.restarts}
+    common: dict[str, Any] = {"n_states": scope.n_states, "n_restarts": scope.restarts}
     common |= {"frame_weight": model.account["frame_weight"], "random_state": seed}
     common["exhaustive"] = form.channels in _FEW_PARAMETERS
     estimator = getattr(hmmfmri, form.estimator)(**common, **form.options)
     guide = form.guide and hmmfmri.GaussianHMM(**common, covariance_type=form.guide)
     model.estimator = finder = (guide or estimator).fit(reduced)
     model.account["consensus"] = finder.consensus_
-    restores = form.restores and job.standardise != "none"
+    restores = form.restores and scope.standardise != "none"
     if restores:
         model.state_means = state_means(reduced, _posteriors(finder, reduced))
         restored = (run for batch in batches(reduced) for run in model.restore_baselines(batch))
@@ -107,9 +109,9 @@ def fit_form(job: Job, setup: str, form: Form, runs: Runs, seed: int) -> Prepare
     return model
 
 
-def count_labels(job: Job, form: Form, runs: Runs, labels: Labels) -> PreparedModel:
+def count_labels(scope: Scope, form: Form, runs: Runs, labels: Labels) -> PreparedModel:
     """Learn the bins, and count a supervised model from them."""
-    model = _prepare(job, "plain", form, runs)
+    model = _prepare(scope, "plain", form, runs)
     model.estimator, model.state_names = getattr(hmmfmri, form.estimator)(), labels.names
     model.bin_edges = quantile_edges(runs, form.options["n_bins"])
     return recount(model, runs, labels)

@@ -20,7 +20,7 @@ from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
 from hmmfmri.saved import load
 from hmmfmri.steps.cohort import Cohort, write_arrays
-from hmmfmri.steps.fit import job_of
+from hmmfmri.steps.fit import scope_of
 from hmmfmri.steps.judge import judge
 from hmmfmri.steps.supervise import frame_labels
 
@@ -90,7 +90,7 @@ def _repeat(
 def _refits(
     settings: Settings, manifest: Manifest, fit: Fit, cohort: Cohort, model: PreparedModel
 ) -> dict[str, Any]:
-    record, job = MODELS[fit.model], job_of(settings, fit, cohort)
+    record, scope = MODELS[fit.model], scope_of(settings, fit, cohort)
     labels = frame_labels(settings, manifest, cohort) if record.supervised else None
     runs = labels.labelled_runs() if labels else np.arange(len(cohort.series))
     subjects, unit = cohort.subjects(runs)
@@ -102,7 +102,7 @@ def _refits(
         chosen = [halves.series[place] for place in places]
         if labels:
             return recount(model, chosen, labels.subset(runs[halves.runs[places]]))
-        return fit_form(job, model.setup, form, chosen, seed)
+        return fit_form(scope, model.setup, form, chosen, seed)
 
     is_whole = len(set(halves.runs)) == len(runs)
     values = _repeat(model, refit, halves, is_whole, settings.seed)

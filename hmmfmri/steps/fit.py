@@ -18,7 +18,7 @@ from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.files import atomic
 from hmmfmri.limits import MAX_STATES
-from hmmfmri.models.fitting import Job, count_labels
+from hmmfmri.models.fitting import Scope, count_labels
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
 from hmmfmri.signals.prepare import kept_frames
@@ -27,7 +27,7 @@ from hmmfmri.steps.trained import inherited_settings, model_file, origin, saved_
 if TYPE_CHECKING:
     from hmmfmri.steps.cohort import Cohort
 
-__all__ = ["fit", "fit_model", "fits", "inherited_settings", "job_of"]
+__all__ = ["fit", "fit_model", "fits", "inherited_settings", "scope_of"]
 
 MIN_FRAMES_PER_STATE = 10
 
@@ -50,8 +50,8 @@ def fits(settings: Settings, manifest: Manifest) -> list[Fit]:
     return found
 
 
-def job_of(settings: Settings, fit: Fit, cohort: "Cohort") -> Job:
-    return Job(*fit, cohort.regions, cohort.tr, settings.standardise, settings.restarts)
+def scope_of(settings: Settings, fit: Fit, cohort: "Cohort") -> Scope:
+    return Scope(*fit, cohort.regions, cohort.tr, settings.standardise, settings.restarts)
 
 
 def _check_size(settings: Settings, fit: Fit, runs: Sequence[np.ndarray]) -> None:
@@ -70,12 +70,12 @@ def fit_model(
     """Choose the set-up and learn the model from some runs. `labels` cover the whole cohort."""
     from hmmfmri.models.choice import choose_and_fit
 
-    series, job = [cohort.series[run] for run in runs], job_of(settings, fit, cohort)
+    series, scope = [cohort.series[run] for run in runs], scope_of(settings, fit, cohort)
     _check_size(settings, fit, series)
     candidates = MODELS[fit.model].candidates(settings)
     if labels:
-        return count_labels(job, candidates["plain"], series, labels.subset(runs))
-    return choose_and_fit(job, candidates, series, cohort.subjects(runs)[0], settings.seed)
+        return count_labels(scope, candidates["plain"], series, labels.subset(runs))
+    return choose_and_fit(scope, candidates, series, cohort.subjects(runs)[0], settings.seed)
 
 
 def fit(settings: Settings, manifest: Manifest, fit: Fit) -> None:
