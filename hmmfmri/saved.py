@@ -8,7 +8,7 @@ from hmmfmri.errors import InputError
 from hmmfmri.models.prepared import PreparedModel
 
 # Migrates format 1, in which every model had the plain set-up.
-_ADDED_IN_FORMAT_2 = {"setup": "plain", "evens_out": False, "account": {}}
+_ADDED_IN_FORMAT_2: dict[str, Any] = {"setup": "plain", "n_evened": None, "account": {}}
 
 
 def load(path: str | Path) -> Any:

@@ -20,6 +20,8 @@ Runs = Sequence[np.ndarray]
 # K states' means span K - 1 directions, and the slowest directions are never exactly those.
 _SPARE_COMPONENTS = 2
 _FRAMES_A_COMPONENT = 50  # in each state; with fewer, a further slow component adds mostly noise
+# More would cancel more of a run's noise, but in a five-minute scan also some of its states.
+_EVENED_COMPONENTS = 40
 # Their models either predict each frame from the last, or cut the signal as k-means does.
 _UNWEIGHTED = (Channels.STRONG, Channels.REGRESSED, Channels.PRINCIPAL, Channels.REGIONS)
 _FEW_PARAMETERS = (Channels.SLOW, Channels.STRONG, Channels.REGRESSED)  # for each of their states
@@ -37,16 +39,20 @@ class Scope:
     restarts: int | None
 
 
-def _basis(form: Form, scope: Scope, runs: Runs, moments: Moments) -> np.ndarray:
+def _size(form: Form, scope: Scope, moments: Moments) -> int:
     size = moments.count(form.components or "auto")
     if form.size and not form.components:
         size = form.size
         if form.channels is Channels.SLOW:  # The slowest come first, so little is lost.
             size = min(size, moments.n_frames // scope.n_states // _FRAMES_A_COMPONENT)
         size = max(size, scope.n_states + _SPARE_COMPONENTS)
+    return size
+
+
+def _basis(form: Form, size: int, scope: Scope, runs: Runs, moments: Moments) -> np.ndarray:
     match form.channels:
         case Channels.SLOW:
-            return channels.slow_components(runs, moments, scope.tr, size)
+            return channels.slow_components(runs, moments, scope.tr, size, _EVENED_COMPONENTS)
         case Channels.LEADING | Channels.STRONG:
             return channels.leading_components(moments, size, form.channels is Channels.LEADING)
         case Channels.INDEPENDENT:
@@ -65,8 +71,12 @@ def _prepare(scope: Scope, setup: str, form: Form, runs: Runs) -> PreparedModel:
     kind, removed, weight = form.channels, False, 1.0
     if kind is not Channels.REGIONS:
         moments = Moments.of(runs)
-        model.projection = moments.projection(_basis(form, scope, runs, moments))
-        model.evens_out = kind is Channels.SLOW and scope.standardise == "run"
+        size = _size(form, scope, moments)
+        basis = _basis(form, size, scope, runs, moments)
+        seen = basis[:, :size] if kind is Channels.SLOW else basis
+        model.projection = moments.projection(seen)
+        if kind is Channels.SLOW and scope.standardise == "run":
+            model.projection, model.n_evened = replace(model.projection, basis=basis), seen.shape[1]
         removed = kind is not Channels.PRINCIPAL and channels.has_global_signal(moments)
     if kind not in _UNWEIGHTED:
         weight = min(form.full_frames / channels.frames_per_sample(runs, scope.tr), 1.0)

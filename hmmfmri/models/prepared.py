@@ -25,12 +25,12 @@ if TYPE_CHECKING:
     from hmmfmri.hmm.base import Decoding
 
 _BATCH_FRAMES = 50_000
-# Each round leaves about a quarter of the damping of distinct states. More would mostly magnify
+# Each round leaves a quarter to a half of the damping of distinct states. More would mostly magnify
 # the chance differences in occupancy of states that are not distinct.
-_RESTORING_ROUNDS = 3
+_RESTORING_ROUNDS = 5
 _DESCRIPTION = (
     *("name", "regions", "atlas_regions", "tr", "standardise", "state_names", "origin"),
-    *("setup", "evens_out", "account"),
+    *("setup", "n_evened", "account"),
 )
 _ARRAYS = ("bin_edges", "state_means")
 
@@ -52,7 +52,7 @@ class PreparedModel:
     standardise: str
     setup: str = "plain"  # as in --setup
     projection: Projection | None = None  # None if the estimator sees the regions
-    evens_out: bool = False  # whether each run's covariance is brought towards the cohort's
+    n_evened: int | None = None  # the components that are kept, if each run is evened out
     state_means: np.ndarray | None = None  # states x channels, if runs' baselines are restored
     bin_edges: np.ndarray | None = None  # supervised; cpd holds its own
     state_names: list[str] | None = None  # supervised
@@ -75,7 +75,8 @@ class PreparedModel:
     @property
     def n_channels(self) -> int:
         """The number of components or regions that the estimator sees."""
-        return self.projection.basis.shape[1] if self.projection else len(self.regions)
+        width = self.projection.basis.shape[1] if self.projection else len(self.regions)
+        return self.n_evened or width
 
     @property
     def learnt_states(self) -> np.ndarray:
@@ -106,7 +107,7 @@ class PreparedModel:
         """A prepared run in the estimator's channels: components, tokens, or the regions."""
         if self.projection is not None:
             channels = self.projection.apply(run)
-            return even_out(channels) if self.evens_out else channels
+            return even_out(channels, self.n_evened) if self.n_evened else channels
         if self.bin_edges is not None:
             symbols = discretise(run, self.bin_edges).astype(np.int16)
             symbols[symbols == MISSING] = -1
@@ -195,7 +196,10 @@ class PreparedModel:
             parts["variance_kept"] = float(parts["variance_kept"])
             model.projection = Projection(**parts)
             shapes["projection_mean"], shapes["projection_precision"] = (size,), (size, size)
-            shapes["projection_basis"] = (size, estimator.n_features_in_)
+            width = model.projection.basis.shape[-1]
+            shapes["projection_basis"] = (size, width)
+            if not estimator.n_features_in_ == model.n_channels <= width:
+                raise ValueError("its components are not those of its estimator")
         if form.restores and model.standardise != "none":
             model.state_means = arrays["state_means"]
             shapes["state_means"] = (k, estimator.n_features_in_)

@@ -12,9 +12,9 @@ from hmmfmri.errors import InputError
 from hmmfmri.models import baselines, sentences, tables
 from hmmfmri.models.forms import Channels, Form
 
-# Channels of a model whose states are means alone, and of one whose states also have a covariance
-# or a histogram in each channel. With more, those would describe subjects.
-_WIDE, _MEDIUM, _NARROW = 20, 12, 8
+# The more parameters a state has for each channel, the fewer channels it gets, or it would describe
+# subjects: a mean alone, a histogram, a covariance, or sources that need only the slowest.
+_WIDE, _BINNED_SIZE, _MEDIUM, _NARROW = 20, 16, 12, 8
 _REGION_BINS, _COMPONENT_BINS = 4, 8  # few components must each say more than many regions
 _OPTIONS = {"bins": "n_bins"}  # the settings that estimators know by another name
 
@@ -101,7 +101,7 @@ def _autoregressive_forms(estimator: str, **options: Any) -> dict[str, Form]:
 
 # Bins lose some of each frame's evidence, so more frames count in full.
 _BINNED = Form(
-    "CoupledCPDHMM", Channels.SLOW, {"n_bins": _COMPONENT_BINS}, _MEDIUM, full_frames=2.1
+    "CoupledCPDHMM", Channels.SLOW, {"n_bins": _COMPONENT_BINS}, _BINNED_SIZE, full_frames=2.0
 )
 _DESCRIBED = {"lags": 1, "predictive": False}
 MODELS = {
@@ -110,7 +110,7 @@ MODELS = {
         ("bins",),
         {
             "activity": _BINNED,
-            "connectivity": replace(_BINNED, channels=Channels.INDEPENDENT),
+            "connectivity": replace(_BINNED, channels=Channels.INDEPENDENT, size=_MEDIUM),
             "patterns": Form("CoupledCPDHMM", Channels.REGRESSED, {"n_bins": _REGION_BINS}),
             "plain": Form(
                 "CoupledCPDHMM", Channels.REGIONS, {"n_bins": _REGION_BINS}, restores=False

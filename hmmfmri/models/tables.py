@@ -29,7 +29,7 @@ def no_tables(model: PreparedModel) -> dict[str, pd.DataFrame]:
 def sources(model: PreparedModel) -> dict[str, pd.DataFrame]:
     """Each state's sources in regions, and their spectra."""
     assert model.projection is not None
-    weights = (model.projection.loadings @ model.mixing_).transpose(0, 2, 1)
+    weights = (model.projection.loadings[:, : model.n_channels] @ model.mixing_).transpose(0, 2, 1)
     axes = {"state": range(1, model.n_states + 1), "component": range(1, weights.shape[1] + 1)}
     frequencies = {"frequency": _FREQUENCIES / model.tr}
     return {

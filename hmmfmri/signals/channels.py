@@ -84,10 +84,13 @@ def independent_components(runs: Runs, moments: Moments, size: int) -> np.ndarra
     return projection.basis @ turn.T
 
 
-def slow_components(runs: Runs, moments: Moments, tr: float, size: int) -> np.ndarray:
+def slow_components(
+    runs: Runs, moments: Moments, tr: float, size: int, at_least: int = 0
+) -> np.ndarray:
     """The uncorrelated directions of unit variance that change most slowly, in every run alike.
 
     Each run is first whitened by its own covariance, or a few subjects' strong drifts would decide.
+    `size` is the number that a model will see; `at_least` asks for further ones.
     """
     from scipy.linalg import eigh
 
@@ -106,16 +109,22 @@ def slow_components(runs: Runs, moments: Moments, tr: float, size: int) -> np.nd
         whitening = _power(trust * own + (1 - trust) * cohort + imagined, -0.5)
         total += frames * whitening @ (own + imagined) @ whitening
         lasting += frames * whitening @ (later + later.T) @ whitening
-    slowest = projection.basis @ eigh(lasting, total)[1][:, ::-1][:, :size]
+    slowest = projection.basis @ eigh(lasting, total)[1][:, ::-1][:, : max(size, at_least)]
     return slowest @ np.linalg.inv(np.linalg.cholesky(slowest.T @ moments.covariance @ slowest)).T
 
 
-def even_out(run: np.ndarray) -> np.ndarray:
+def even_out(run: np.ndarray, size: int) -> np.ndarray:
     """Take a run of components halfway from its own covariance to the cohort's, the identity.
 
     Subjects differ more than states do. Going all the way would magnify the directions in which a
-    short run happens to be quiet.
+    short run happens to be quiet. The first `size` components are returned; the others serve to
+    cancel the noise that this run shares between them.
     """
     frames = run[kept_frames(run)].astype(float)
     own = frames.T @ frames / max(len(frames), 1)
-    return run @ _power((own + np.eye(len(own))) / 2, -0.5).astype(run.dtype)
+    halfway = (own + np.eye(len(own))) / 2
+    whitening = _power(halfway, -0.5)
+    # Chance correlations are removed too, which would leave short runs weaker than long ones.
+    left = np.trace(whitening @ own @ whitening)
+    gain = np.sqrt(np.trace(halfway) / left) if left else 1
+    return run @ (gain * whitening[:, :size]).astype(run.dtype)

@@ -126,7 +126,7 @@ def diagnose(settings: Settings, manifest: Manifest, fit: Fit) -> None:
         "consensus": getattr(model, "consensus_", False),
         "setup": model.setup,
         "baselines_restored": model.state_means is not None,
-        "runs_evened_out": model.evens_out,
+        "runs_evened_out": bool(model.n_evened),
         "n_components": model.projection and model.n_channels,
         "variance_kept": model.projection and model.projection.variance_kept,
         "n_surrogates": len(surrogates),

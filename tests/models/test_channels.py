@@ -74,9 +74,16 @@ def test_frames_per_sample_is_bartletts_for_an_autoregression(tr, memory):
     assert channels.frames_per_sample(runs, tr) == pytest.approx(expected, rel=0.06)
 
 
-def test_evening_out_halves_a_runs_excess_of_variance():
-    run = np.random.default_rng(0).normal(size=(20_000, 3)) * np.sqrt([3, 1, 0])
+def test_evening_out_takes_a_run_towards_the_cohorts_covariance():
+    run = np.random.default_rng(0).normal(size=(20_000, 3)) * np.sqrt([3, 1, 1 / 3])
     run[5] = np.nan
-    even = channels.even_out(run)
-    np.testing.assert_allclose(np.nanvar(even, axis=0), [3 / 2, 1, 0], atol=0.03)
+    even = channels.even_out(run, 2)
+    first, second = np.nanvar(even, axis=0)
+    assert first / second == pytest.approx(3 / 2, rel=0.02)
     assert np.isnan(even).any(axis=1).nonzero()[0].tolist() == [5]
+
+
+@pytest.mark.parametrize("n_frames", [30, 300])
+def test_evening_out_leaves_short_runs_as_strong_as_long_ones(n_frames):
+    runs = np.random.default_rng(0).normal(size=(50, n_frames, 40))
+    assert np.var([channels.even_out(run, 8) for run in runs]) == pytest.approx(1, rel=0.02)

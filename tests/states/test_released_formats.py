@@ -19,8 +19,8 @@ SCORES_WHEN_SAVED = {
     "format-1/ica.npz": -313.5589,
     "format-1/segment.npz": -306.5299,
     "format-1/supervised.npz": -2383.9709,
-    "format-2/gaussian-activity.npz": -420.5026,
-    "format-2/cpd-patterns.npz": -2080.3678,
+    "format-2/gaussian-activity.npz": -577.4975,
+    "format-2/cpd-patterns.npz": -2072.2942,
     "format-2/ica-connectivity.npz": -1154.7896,
     "format-2/segment-dynamics.npz": -1714.9279,
 }
