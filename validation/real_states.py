@@ -94,7 +94,7 @@ def _judge(name: str, table: pd.DataFrame) -> Iterator[Figure]:
     for model in MODELS:
         values, label = table[model], f"{name}, {model}"
         if figure in COUNTS:
-            # Visits of 40 s are too few in a five-minute scan for their length to be tested.
+            # More time in a state of high variance is also a static difference in covariance.
             least = 0 if kind == "variance" and "dwell" in figure else COUNTS[figure]
             target = (f">= {least}", values.sum() >= least) if least else ()
             yield Figure(label, f"{values.sum():.0f} of {len(values)}", *target)

@@ -20,8 +20,6 @@ Runs = Sequence[np.ndarray]
 # K states' means span K - 1 directions, and the slowest directions are never exactly those.
 _SPARE_COMPONENTS = 2
 _FRAMES_A_COMPONENT = 50  # in each state; with fewer, a further slow component adds mostly noise
-# More would cancel more of a run's noise, but in a five-minute scan also some of its states.
-_EVENED_COMPONENTS = 40
 # Their models either predict each frame from the last, or cut the signal as k-means does.
 _UNWEIGHTED = (Channels.STRONG, Channels.REGRESSED, Channels.PRINCIPAL, Channels.REGIONS)
 _FEW_PARAMETERS = (Channels.SLOW, Channels.STRONG, Channels.REGRESSED)  # for each of their states
@@ -52,7 +50,7 @@ def _size(form: Form, scope: Scope, moments: Moments) -> int:
 def _basis(form: Form, size: int, scope: Scope, runs: Runs, moments: Moments) -> np.ndarray:
     match form.channels:
         case Channels.SLOW:
-            return channels.slow_components(runs, moments, scope.tr, size, _EVENED_COMPONENTS)
+            return channels.slow_components(runs, moments, scope.tr, size, form.evened)
         case Channels.LEADING | Channels.STRONG:
             return channels.leading_components(moments, size, form.channels is Channels.LEADING)
         case Channels.INDEPENDENT:

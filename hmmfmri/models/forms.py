@@ -32,6 +32,9 @@ class Form:
     # Frames count in full up to this many for each independent sample, about as in unfiltered BOLD
     # at a TR of 2 s. Past it, more frames only repeat the noise, and would cut it into states.
     full_frames: float = 1.7
+    # The slow components that a run is evened out in. More cancel more of its noise, but in a short
+    # scan also some of a task's response.
+    evened: int = 40
     restores: bool = True  # whether each run's baseline is restored
 
     def with_options(self, **options: Any) -> Self:

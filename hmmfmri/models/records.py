@@ -15,6 +15,7 @@ from hmmfmri.models.forms import Channels, Form
 # The more parameters a state has for each channel, the fewer channels it gets, or it would describe
 # subjects: a mean alone, a histogram, a covariance, or sources that need only the slowest.
 _WIDE, _BINNED_SIZE, _MEDIUM, _NARROW = 20, 16, 12, 8
+_WIDEST = 100  # evened components for the model that sees the fewest, and so has the most to cancel
 _REGION_BINS, _COMPONENT_BINS = 4, 8  # few components must each say more than many regions
 _OPTIONS = {"bins": "n_bins"}  # the settings that estimators know by another name
 
@@ -123,7 +124,9 @@ MODELS = {
         "HMM-ICA",
         ("components", "lags"),
         {
-            "activity": Form("ICAHMM", Channels.SLOW, _DESCRIBED, _NARROW, guide="tied"),
+            "activity": Form(
+                "ICAHMM", Channels.SLOW, _DESCRIBED, _NARROW, guide="tied", evened=_WIDEST
+            ),
             "connectivity": Form("ICAHMM", Channels.LEADING, _DESCRIBED, _MEDIUM, guide="full"),
             "patterns": Form("ICAHMM", Channels.STRONG, _DESCRIBED, _NARROW, guide="spherical"),
             **_autoregressive_forms("ICAHMM"),
