@@ -7,6 +7,7 @@ from hmmfmri.cli.options import parse
 
 
 def run_steps(*arguments):
+    from hmmfmri.inputs import scan as plan
     from hmmfmri.steps import (
         assemble,
         compare,
@@ -16,7 +17,6 @@ def run_steps(*arguments):
         fit,
         judge,
         place,
-        plan,
         report,
         select,
     )

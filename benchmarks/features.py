@@ -10,12 +10,12 @@ import pandas as pd
 from benchmarks._steps import run_steps
 from benchmarks._timing import cores, isolated, seconds
 from hmmfmri import ICAHMM, SegmentHMM
-from hmmfmri.bids.layout import Layout
 from hmmfmri.signals.reduce import fit_projection
 from hmmfmri.simulate.sequences import markov_path
-from hmmfmri.steps.cohort import Cohort
+from hmmfmri.store.cohort import Cohort
+from hmmfmri.store.layout import Layout
+from testbed.commands import GROUPS, hmmfmri
 from validation import Figure
-from validation._pipeline import GROUPS, hmmfmri
 
 SIZES = ((20, 100), (20, 400), (2000, 100), (2000, 400))
 

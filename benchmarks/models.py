@@ -6,10 +6,11 @@ from benchmarks import _peers as peers
 from benchmarks._timing import faster, isolated, seconds
 from hmmfmri import ICAHMM, CoupledCPDHMM, GaussianHMM, SegmentHMM
 from hmmfmri.hmm.blocks import pack
-from hmmfmri.hmm.em import Ascent
+from hmmfmri.hmm.fitting.em import Ascent
 from hmmfmri.hmm.parallel import threads
 from hmmfmri.simulate.sequences import gaussian, wide
-from validation import Figure, _cni
+from testbed import cni
+from validation import Figure
 
 STEPS = 10
 
@@ -22,8 +23,8 @@ def our_pass(estimator, runs):
         start = estimator._start(problem, np.random.default_rng(0))
         if isinstance(estimator, SegmentHMM):
             start = estimator._with_durations(start)
-        passes = 1 + Ascent(problem, start).run(STEPS, 0).n_iter
-        return seconds(lambda: Ascent(problem, start).run(STEPS, 0)) / passes
+        passes = 1 + Ascent(problem, start).run(0, STEPS).n_iter
+        return seconds(lambda: Ascent(problem, start).run(0, STEPS)) / passes
 
 
 def our_fit(estimator, runs, repeats=3):
@@ -71,7 +72,7 @@ def figures():
         ours = isolated(our_pass, estimator, runs)
         yield faster(f"`{name}` pass, one lag, 20 channels", ours, theirs, 1)
 
-    runs = _cni.components(_cni.regions())
+    runs = cni.components(cni.regions())
     ours = np.median(
         [isolated(our_fit, GaussianHMM(random_state=seed), runs, 1) for seed in range(3)]
     )

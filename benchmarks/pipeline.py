@@ -11,8 +11,9 @@ import pandas as pd
 from benchmarks._peers import glhmm_fit
 from benchmarks._steps import run_steps
 from benchmarks._timing import cores, faster, isolated, seconds
-from validation import Figure, _cni
-from validation._pipeline import hmmfmri
+from testbed import cni
+from testbed.commands import hmmfmri
+from validation import Figure
 from validation.parcellate import write_run
 
 N_RUNS = 20
@@ -62,7 +63,7 @@ def subject_page_seconds(folder):
 def figures():
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        run = ["run", _cni.FOLDER, folder / "cni", *_cni.OPTIONS, "--cores", "1"]
+        run = ["run", cni.FOLDER, folder / "cni", *cni.OPTIONS, "--cores", "1"]
         jobs = int(re.findall(r"Dry run: (\S+) jobs", hmmfmri(*run, "--dry-run"))[0])
         hmmfmri("demo", folder / "warm", "--model", "cpd", "ica", "gaussian")
         steps = isolated(run_steps, *run[:2], folder / "steps", *run[3:])

@@ -7,12 +7,13 @@ __version__ = "0.2.0"
 
 # Resolved on first use, so that the command line and light jobs start without numba or nibabel.
 _HOMES = {
-    "CoupledCPDHMM": "hmm.categorical",
-    "GaussianHMM": "hmm.gaussian",
-    "ICAHMM": "hmm.ica",
+    "CoupledCPDHMM": "hmm.estimators.cpd",
+    "GaussianHMM": "hmm.estimators.gaussian",
+    "ICAHMM": "hmm.estimators.ica",
     "InputError": "errors",
-    "SegmentHMM": "hmm.segment",
-    "SupervisedHMM": "hmm.supervised",
+    "SegmentHMM": "hmm.estimators.segment",
+    "SupervisedHMM": "hmm.estimators.supervised",
+    "forward_backward": "hmm.chains.plain",
     "load": "saved",
     "parcellate": "images",
 }

@@ -19,8 +19,9 @@ from pydantic import (
 
 from hmmfmri.errors import InputError
 from hmmfmri.limits import MAX_BINS, MAX_FRAMES, MAX_REGIONS, MAX_STATES
+from hmmfmri.models import records
 
-ModelName = Literal["cpd", "ica", "gaussian", "segment", "supervised"]
+ModelName: Any = Literal[tuple(records.MODELS)]
 Positive = Annotated[float, Field(gt=0)]
 
 

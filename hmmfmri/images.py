@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hmmfmri.bids.atlas import Atlas, check_template, is_cifti, name_regions, read_atlas
-from hmmfmri.bids.cifti import match_grayordinates, open_cifti
-from hmmfmri.bids.names import parse_name
-from hmmfmri.bids.nifti import Nifti, open_nifti, read_volume
 from hmmfmri.errors import InputError
-from hmmfmri.signals.parcellate import RegionSums, nearest_voxels, resample
+from hmmfmri.inputs.discovery.names import parse_name
+from hmmfmri.inputs.images.atlas import Atlas, check_template, is_cifti, name_regions, read_atlas
+from hmmfmri.inputs.images.cifti import match_grayordinates, open_cifti
+from hmmfmri.inputs.images.nifti import Nifti, open_nifti, read_volume
+from hmmfmri.signals.parcellate import RegionSums, nearest_voxels, on_grid
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,14 +93,14 @@ def _sizes(regions: np.ndarray, atlas: Atlas) -> np.ndarray:
 
 
 def _volumes(image: Nifti, atlas: Atlas, mask: str | Path | None) -> Parcellation:
-    on_grid = resample(atlas.regions, atlas.geometry, image.shape, image.affine)
-    regions = on_grid.ravel(order="F")
+    labelled = on_grid(atlas.regions, atlas.geometry, image.shape, image.affine)
+    regions = labelled.ravel(order="F")
     voxel_share = _shares(_in_view(atlas, image), _sizes(regions, atlas), 0.0)
-    pixels = _mosaic(on_grid, image.affine)
+    pixels = _mosaic(labelled, image.affine)
     label_image = regions[pixels]
     if mask is not None:
         values, affine = read_volume(mask)
-        regions = regions * resample(values > 0, affine, image.shape, image.affine).ravel(order="F")
+        regions = regions * on_grid(values > 0, affine, image.shape, image.affine).ravel(order="F")
     add_up = RegionSums(regions, len(atlas.labels))
     shown = np.unique(np.linspace(0, image.n_frames - 1, _SNAPSHOTS).astype(int))
     sums = np.empty((image.n_frames, len(atlas.labels)))

@@ -1,13 +1,10 @@
 """Checks too slow for CI. Each module's `figures()` yields what it measured."""
 
-import os
 import pkgutil
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-DATA = Path(os.environ.get("HMMFMRI_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 

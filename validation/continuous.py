@@ -4,8 +4,8 @@ import numpy as np
 
 from hmmfmri import ICAHMM, GaussianHMM, SegmentHMM
 from hmmfmri.simulate.sequences import ICA_CASES, Simulation, independent, segments
+from testbed.scoring import amari_error, match, with_truth
 from validation import Figure
-from validation._scoring import amari_error, match, with_truth
 
 SEEDS = range(10)
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from hmmfmri import CoupledCPDHMM
 from hmmfmri.simulate.sequences import published, wide
+from testbed.scoring import em_from_truth, relative_errors, total_variation
 from validation import Figure
-from validation._scoring import em_from_truth, relative_errors, total_variation
 
 FAILURE = 0.02  # a transition error above it means the wrong states were found
 # Each solver's settings, and its targets for the mean transition and emission errors.

@@ -5,8 +5,8 @@ from itertools import product
 
 import pandas as pd
 
+from testbed.scans import OVERLAPPING, SEPARATED, Group, drawn_tests, simulate_pool
 from validation import Figure
-from validation._scans import OVERLAPPING, SEPARATED, Group, drawn_tests, simulate_pool
 
 STATES = {"well-separated": SEPARATED, "overlapping": OVERLAPPING}
 SIZE = 40

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hmmfmri.simulate.cohort import simulate_demo
 from hmmfmri.simulate.design import ATLAS_FILE, PLANTED_RATIO, STATES
+from testbed.commands import GROUPS, demo_recovery, hmmfmri
 from validation import Figure
-from validation._pipeline import GROUPS, demo_recovery, hmmfmri
 
 SEEDS = range(5)  # the demo's own is 0
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from validation import Figure
-from validation._cohorts import (
+from testbed.cohorts import (
     Analysis,
     failed,
     write_cohort,
 )
+from validation import Figure
 
 SEEDS = 5
 EXPECTED = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from testbed.chains import HARD_DESIGNS, NULL_DESIGNS, family_wise_error
 from validation import Figure
-from validation._chains import HARD_DESIGNS, NULL_DESIGNS, family_wise_error
 
 
 def figures() -> Iterator[Figure]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from hmmfmri.simulate.cohort import simulate_demo
 from hmmfmri.simulate.design import ATLAS_FILE
+from testbed.commands import GROUPS, QUICK, contents, hmmfmri, kill, start
 from validation import Figure
-from validation._pipeline import GROUPS, QUICK, contents, hmmfmri, kill, start
 
 N_KILLS = 20
 

@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from hmmfmri.bids.cleaned import Cleaned, write_cleaned
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.config import Settings
+from hmmfmri.store.cleaned import Cleaned, write_cleaned
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest, Run
 from validation import Figure
 
 SUBJECTS, FRAMES, REGIONS, STATES = 1000, 4800, 50, 12

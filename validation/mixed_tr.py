@@ -8,14 +8,14 @@ import numpy as np
 from scipy import stats
 
 from hmmfmri.analysis.metrics import count, measure, measure_names
-from hmmfmri.bids.layout import Layout
 from hmmfmri.config import Settings
+from hmmfmri.inputs.scan import plan
 from hmmfmri.steps.assemble import assemble
-from hmmfmri.steps.cohort import Cohort
 from hmmfmri.steps.extract import clean_run
-from hmmfmri.steps.plan import plan
+from hmmfmri.store.cohort import Cohort
+from hmmfmri.store.layout import Layout
+from testbed.cohorts import default_fit
 from validation import Figure
-from validation._cohorts import default_fit
 
 N_STATES, N_REGIONS, HALF = 3, 8, 15
 SECONDS, MEAN_VISIT = 480, 12.0

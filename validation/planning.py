@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from testbed.commands import GROUPS, TABLES, hmmfmri, write_tables
 from validation import Figure
-from validation._pipeline import GROUPS, TABLES, hmmfmri, write_tables
 
 
 def _cpu_seconds() -> float:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hmmfmri.analysis.prediction import N_FOLDS, auc, auc_interval, held_out_scores
-from hmmfmri.bids.layout import Fit
+from hmmfmri.analysis.prediction.folds import N_FOLDS, auc, auc_interval, held_out_scores
+from hmmfmri.group.subjects import Labelled, read_study
 from hmmfmri.simulate.cohort import simulate_demo
-from hmmfmri.steps.cohort import Cohort
 from hmmfmri.steps.predict import fold_features
-from hmmfmri.steps.subjects import Labelled, read_study
+from hmmfmri.store.cohort import Cohort
+from hmmfmri.store.layout import Fit
+from testbed.cohorts import Analysis
 from validation import Figure
-from validation._cohorts import Analysis
 
 SHUFFLES = 200
 

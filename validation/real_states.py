@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri import load
-from hmmfmri.analysis.verdict import DISTINCT
+from hmmfmri.analysis.diagnostics.verdict import DISTINCT
 from hmmfmri.hmm.agreement import agreement
-from validation import Figure, _bold
-from validation._bold import Fitted
+from testbed import bold
+from testbed.bold import Fitted
+from validation import Figure
 
 DEFAULTS = ("gaussian", "cpd", "ica")
 MODELS = (*DEFAULTS, "segment")
@@ -37,24 +38,24 @@ COUNTS = {"distinct states": len(PLANTED_SEEDS), "dwell time is dynamic": len(PL
 Row = tuple[str, str, int, float]  # figure, model, seed, value
 
 
-def _fitted(folder: Path, scans: _bold.Scans, k: int, seed: int) -> Fitted:
+def _fitted(folder: Path, scans: bold.Scans, k: int, seed: int) -> Fitted:
     own = folder / str(len(list(folder.iterdir())))
     return Fitted(own, scans, k, f"--model {' '.join(MODELS)} --seed {seed}")
 
 
 def _watched(folder: Path) -> Iterator[Row]:
     for seed in SEEDS:
-        film, task = (_fitted(folder, scans, 6, seed) for scans in (_bold.film(), _bold.task()))
+        film, task = (_fitted(folder, scans, 6, seed) for scans in (bold.film(), bold.task()))
         for model in MODELS:
             yield "film synchrony", model, seed, film.synchrony(model)
             yield "task information", model, seed, task.information(model)
 
 
 def _planted(folder: Path) -> Iterator[Row]:
-    for kind in _bold.VISIT_SECONDS:
+    for kind in bold.VISIT_SECONDS:
         for seed in PLANTED_SEEDS:
-            scans = _bold.planted(_bold.rest().take(slice(seed % 2, None, 2)), kind, seed)
-            fitted = _fitted(folder, scans, _bold.K_PLANTED, seed).judged()
+            scans = bold.planted(bold.rest().take(slice(seed % 2, None, 2)), kind, seed)
+            fitted = _fitted(folder, scans, bold.K_PLANTED, seed).judged()
             for model in MODELS:
                 values = {
                     "accuracy": fitted.match(model)[0],
@@ -67,7 +68,7 @@ def _planted(folder: Path) -> Iterator[Row]:
 
 
 def _resting(folder: Path) -> Iterator[Row]:
-    scans = _bold.rest()
+    scans = bold.rest()
     runs = list(scans.runs.values())
     signal = np.concatenate([run.mean(axis=1) for run in runs])
     for seed in SEEDS:

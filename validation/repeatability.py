@@ -9,14 +9,15 @@ import numpy as np
 
 from hmmfmri import load
 from hmmfmri.hmm.agreement import agreement
-from validation import Figure, _bold
-from validation._bold import Fitted
+from testbed import bold
+from testbed.bold import Fitted
+from validation import Figure
 
 SEEDS = range(10, 14)
 LEAST = 0.9
 
 
-def _cohort(name: str, scans: _bold.Scans, k: int) -> Iterator[Figure]:
+def _cohort(name: str, scans: bold.Scans, k: int) -> Iterator[Figure]:
     runs = list(scans.runs.values())
     with TemporaryDirectory() as folder:
         fits = [Fitted(Path(folder, str(seed)), scans, k, f"--seed {seed}") for seed in SEEDS]
@@ -33,9 +34,9 @@ def _cohort(name: str, scans: _bold.Scans, k: int) -> Iterator[Figure]:
 
 
 def figures() -> Iterator[Figure]:
-    yield from _cohort("film", _bold.film(), 6)
-    yield from _cohort("task", _bold.task(), 6)
-    yield from _cohort("rest", _bold.rest(), 6)
-    for kind in _bold.VISIT_SECONDS:
-        scans = _bold.planted(_bold.rest().take(slice(None, None, 2)), kind, 0)
-        yield from _cohort(kind, scans, _bold.K_PLANTED)
+    yield from _cohort("film", bold.film(), 6)
+    yield from _cohort("task", bold.task(), 6)
+    yield from _cohort("rest", bold.rest(), 6)
+    for kind in bold.VISIT_SECONDS:
+        scans = bold.planted(bold.rest().take(slice(None, None, 2)), kind, 0)
+        yield from _cohort(kind, scans, bold.K_PLANTED)

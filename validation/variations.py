@@ -9,8 +9,9 @@ import numpy as np
 from scipy import signal
 from sklearn.cluster import AgglomerativeClustering
 
-from validation import Figure, _bold
-from validation._bold import Fitted, Scans
+from testbed import bold
+from testbed.bold import Fitted, Scans
+from validation import Figure
 
 SEED = 7
 MARGIN = 0.02  # by which a default may fall short of the best plain set-up
@@ -34,8 +35,8 @@ def _in_networks(scans: Scans, size: int) -> Scans:
 
 
 def _backgrounds() -> Iterator[tuple[str, Scans]]:
-    rest = _bold.rest().take(slice(1, None, 2))
-    film, task = (_bold.as_background(each, 480, SEED) for each in (_bold.film(), _bold.task()))
+    rest = bold.rest().take(slice(1, None, 2))
+    film, task = (bold.as_background(each, 480, SEED) for each in (bold.film(), bold.task()))
     yield "TR 3 s, filtered, 112 regions", _at_tr(rest, 3)
     yield "TR 0.8 s, filtered, 112 regions", _at_tr(rest, 0.8)
     yield "TR 2.5 s, filtered, 17 regions", _in_networks(rest, 17)
@@ -47,14 +48,14 @@ def _backgrounds() -> Iterator[tuple[str, Scans]]:
 
 def _accuracies(scans: Scans, options: str) -> list[float]:
     with TemporaryDirectory() as folder:
-        fitted = Fitted(Path(folder), scans, _bold.K_PLANTED, options)
+        fitted = Fitted(Path(folder), scans, bold.K_PLANTED, options)
         return [fitted.match(model)[0] for model in fitted.fits]
 
 
 def figures() -> Iterator[Figure]:
     for name, background in _backgrounds():
-        for kind in _bold.VISIT_SECONDS:
-            scans = _bold.planted(background, kind, SEED)
+        for kind in bold.VISIT_SECONDS:
+            scans = bold.planted(background, kind, SEED)
             ours, plain = _accuracies(scans, ""), _accuracies(scans, "--setup plain --restarts 8")
             yield Figure(
                 f"{name}, {kind}: gaussian, cpd, ica",

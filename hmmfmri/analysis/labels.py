@@ -12,15 +12,15 @@ _SLACK = 1e-4
 
 
 @dataclass(frozen=True)
-class Labels:
+class FrameLabels:
     """Each run's frames as indices into `names`, or `UNLABELLED`."""
 
     names: list[str]
     frames: list[np.ndarray]
     notes: list[str] = field(default_factory=list)
 
-    def subset(self, runs: Iterable[int]) -> "Labels":
-        return Labels(self.names, [self.frames[run] for run in runs])
+    def subset(self, runs: Iterable[int]) -> "FrameLabels":
+        return FrameLabels(self.names, [self.frames[run] for run in runs])
 
     def labelled_runs(self) -> np.ndarray:
         return np.flatnonzero([(frames != UNLABELLED).any() for frames in self.frames])

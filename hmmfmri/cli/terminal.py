@@ -10,10 +10,10 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 
-from hmmfmri.bids.layout import Layout
 from hmmfmri.cli.engine import Jobs
 from hmmfmri.errors import InputError
 from hmmfmri.jobs.command import Command
+from hmmfmri.store.layout import Layout
 
 STAGES = {
     "Parcellating images": ("parcellate",),
@@ -113,7 +113,7 @@ def _left_out(command: Command, layout: Layout) -> list[tuple[str, str]]:
             rows = csv.DictReader(file, delimiter="\t")
             return [(row["source"], row["reason"]) for row in rows if row["included"] == "0"]
 
-    from hmmfmri.bids.cleaned import read_cleaned
+    from hmmfmri.store.cleaned import read_cleaned
 
     return [
         (run.source, read_cleaned(layout.cleaned(key)).reason)

@@ -45,4 +45,6 @@ def add_up(function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
 
 
 def _add(left: Any, right: Any) -> Any:
-    return tuple(map(_add, left, right)) if isinstance(left, tuple) else left + right
+    if not isinstance(left, tuple):
+        return left + right
+    return getattr(left, "_make", tuple)(map(_add, left, right))  # a named tuple keeps its names

@@ -1,20 +1,31 @@
-"""Rebuilding a saved estimator from its class's name."""
+"""Finding an estimator by its class's name, and rebuilding a saved one."""
 
+import pkgutil
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-import hmmfmri
 from hmmfmri.errors import InputError
+from hmmfmri.hmm import estimators
+from hmmfmri.hmm.estimators.base import Estimator
 
-_CLASSES = [name for name in hmmfmri.__all__ if name.endswith("HMM")]
+
+@cache
+def estimator_class(name: str) -> Any:
+    """The estimator of this name in `hmm/estimators/`. Raises KeyError if there is none."""
+    for module in pkgutil.iter_modules(estimators.__path__, f"{estimators.__name__}."):
+        found = getattr(import_module(module.name), name, None)
+        if isinstance(found, type) and issubclass(found, Estimator):
+            return found
+    raise KeyError(name)
 
 
 def restore(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
     """Undo `Estimator.export`. Only data is read from the file; it never names code to run."""
     try:
-        name = _CLASSES[_CLASSES.index(header["class"])]
-        estimator = getattr(hmmfmri, name)(**header["parameters"])
+        estimator = estimator_class(header["class"])(**header["parameters"])
         learnt = {**header["learnt"], **arrays}
         vars(estimator).update({key: value for key, value in learnt.items() if key.endswith("_")})
         estimator.check_learnt()

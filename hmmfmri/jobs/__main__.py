@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import hmmfmri
-from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.errors import InputError
 from hmmfmri.files import write_text
 from hmmfmri.jobs import outputs
@@ -15,6 +14,7 @@ from hmmfmri.jobs.command import Command
 from hmmfmri.jobs.ledger import Ledger
 from hmmfmri.jobs.stale import retire_previous_cohort
 from hmmfmri.jobs.stamps import digest
+from hmmfmri.store.layout import Fit, Layout
 
 _BLAS_LIMITS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"),

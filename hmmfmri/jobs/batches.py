@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.files import write_text
 from hmmfmri.jobs.outputs import PRIVATE
 from hmmfmri.jobs.stamps import digest
+from hmmfmri.store.manifest import Manifest
 
 RUNS_A_BATCH = 50
 PAGES_A_BATCH = 100

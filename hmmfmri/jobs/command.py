@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from hmmfmri import __version__
-from hmmfmri.bids.layout import Fit
-from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.config import Settings, validate
 from hmmfmri.files import write_text
 from hmmfmri.jobs import outputs
 from hmmfmri.jobs.batches import PAGES_A_BATCH, chunks
 from hmmfmri.models.records import MODELS
+from hmmfmri.store.layout import Fit
+from hmmfmri.store.manifest import Manifest, Run
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from hmmfmri.bids.layout import Fit, Layout
+from hmmfmri.store.layout import Fit, Layout
 
 PRIVATE = ".hmmfmri"  # holds locks, ledgers and each command's plan
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hmmfmri.bids.layout import Layout
 from hmmfmri.jobs.command import Command
+from hmmfmri.store.layout import Layout
 
 _MOST_THREADS = 8
 _RUNS_A_THREAD = 25

@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
+from hmmfmri.store.manifest import Manifest
 
 
 def digest(value: Any) -> str:
@@ -27,7 +27,7 @@ def group_stamps(settings: Settings, manifest: Manifest) -> dict[str, str]:
     The participants table counts by the values that a step uses, so that correcting an age
     repeats the tests and no fold's fit.
     """
-    from hmmfmri.bids.participants import read_participants
+    from hmmfmri.inputs.tables.participants import read_participants
 
     table = read_participants(settings)
 

@@ -20,7 +20,7 @@ _held_until_exit: list[IO[str]] = []
 
 def plan_command(settings: Settings) -> Command:
     """Scan the input, and raise every `InputError` that can be known by now. Writes nothing."""
-    from hmmfmri.steps.plan import plan
+    from hmmfmri.inputs.scan import plan
 
     check_output(settings)
     manifest = plan(settings)
@@ -28,7 +28,7 @@ def plan_command(settings: Settings) -> Command:
     if settings.level == "participant":
         return command
 
-    from hmmfmri.analysis.prediction import N_FOLDS
+    from hmmfmri.analysis.prediction.folds import N_FOLDS
     from hmmfmri.steps.compare import check_design
     from hmmfmri.steps.fit import fits
 

@@ -3,27 +3,27 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from hmmfmri.analysis.baselines import chain_log_likelihood, var_log_likelihood
-from hmmfmri.signals.discretise import discretise
-
-Runs = Sequence[np.ndarray]
+Runs = Sequence[Any]  # frames x channels arrays
 
 
 class Baseline(NamedTuple):
     name: str
     # From an estimator and its training runs, the log-likelihood of each frame of other runs.
-    score: Callable[[Any, Runs, Runs], list[np.ndarray]]
+    score: Callable[[Any, Runs, Runs], Runs]
 
 
-def _chains(estimator: Any, train: Runs, test: Runs) -> list[np.ndarray]:
+def _chains(estimator: Any, train: Runs, test: Runs) -> Runs:
+    from hmmfmri.analysis.diagnostics.baselines import chain_log_likelihood
+    from hmmfmri.signals.discretise import discretise
+
     edges = estimator.bin_edges_
     seen, unseen = ([discretise(run, edges) for run in runs] for runs in (train, test))
     return chain_log_likelihood(seen, unseen, edges.shape[1] + 1)
 
 
-def _autoregression(estimator: Any, train: Runs, test: Runs) -> list[np.ndarray]:
+def _autoregression(estimator: Any, train: Runs, test: Runs) -> Runs:
+    from hmmfmri.analysis.diagnostics.baselines import var_log_likelihood
+
     return var_log_likelihood(train, test, max(getattr(estimator, "lags", 1), 1))
 
 

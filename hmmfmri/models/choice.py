@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmfmri.analysis.diagnostics import beats_surrogates, beyond_chance
-from hmmfmri.analysis.halves import Halves
+from hmmfmri.analysis.diagnostics.checks import beats_surrogates, beyond_chance
+from hmmfmri.analysis.diagnostics.halves import Halves
 from hmmfmri.errors import InputError
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.models.evidence import posteriors, surrogate_gain

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmfmri.analysis.halves import Halves
+from hmmfmri.analysis.diagnostics.halves import Halves
+from hmmfmri.analysis.diagnostics.selection import per_frame
+from hmmfmri.analysis.diagnostics.surrogates import Surrogates
 from hmmfmri.analysis.metrics import count, measure, pool
-from hmmfmri.analysis.selection import per_frame
-from hmmfmri.analysis.surrogates import Surrogates
 from hmmfmri.models.baselines import Baseline
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.signals.prepare import centred, kept_frames

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-import hmmfmri
 from hmmfmri.analysis.dual import state_means
-from hmmfmri.analysis.labels import Labels
+from hmmfmri.analysis.labels import FrameLabels
+from hmmfmri.hmm.registry import estimator_class
 from hmmfmri.models.forms import Channels, Form
 from hmmfmri.models.prepared import PreparedModel, batches
 from hmmfmri.signals import channels
@@ -99,8 +99,8 @@ def fit_form(scope: Scope, setup: str, form: Form, runs: Runs, seed: int) -> Pre
     common: dict[str, Any] = {"n_states": scope.n_states, "n_restarts": scope.restarts}
     common |= {"frame_weight": model.account["frame_weight"], "random_state": seed}
     common["exhaustive"] = form.channels in _FEW_PARAMETERS
-    estimator = getattr(hmmfmri, form.estimator)(**common, **form.options)
-    guide = form.guide and hmmfmri.GaussianHMM(**common, covariance_type=form.guide)
+    estimator = estimator_class(form.estimator)(**common, **form.options)
+    guide = form.guide and estimator_class("GaussianHMM")(**common, covariance_type=form.guide)
     model.estimator = finder = (guide or estimator).fit(reduced)
     model.account["consensus"] = finder.consensus_
     restores = form.restores and scope.standardise != "none"
@@ -117,15 +117,15 @@ def fit_form(scope: Scope, setup: str, form: Form, runs: Runs, seed: int) -> Pre
     return model
 
 
-def count_labels(scope: Scope, form: Form, runs: Runs, labels: Labels) -> PreparedModel:
+def count_labels(scope: Scope, form: Form, runs: Runs, labels: FrameLabels) -> PreparedModel:
     """Learn the bins, and count a supervised model from them."""
     model = _prepare(scope, "plain", form, runs)
-    model.estimator, model.state_names = getattr(hmmfmri, form.estimator)(), labels.names
+    model.estimator, model.state_names = estimator_class(form.estimator)(), labels.names
     model.bin_edges = quantile_edges(runs, form.options["n_bins"])
     return recount(model, runs, labels)
 
 
-def recount(model: PreparedModel, runs: Runs, labels: Labels) -> PreparedModel:
+def recount(model: PreparedModel, runs: Runs, labels: FrameLabels) -> PreparedModel:
     """A supervised model with the same bins, counted from other runs."""
     estimator = type(model.estimator)(**model.estimator.get_params())
     estimator.fit([model.reduce(run) for run in runs], labels.tags())

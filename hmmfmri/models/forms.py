@@ -22,7 +22,7 @@ class Channels(Enum):
 class Form:
     """How one model looks for one kind of state."""
 
-    estimator: str  # a public name
+    estimator: str  # a class in hmm/estimators/
     channels: Channels
     options: Mapping[str, Any] = field(default_factory=dict)
     size: int | None = None  # the usual number of components; None leaves it to the amount of data

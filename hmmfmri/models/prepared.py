@@ -22,7 +22,7 @@ from hmmfmri.signals.regions import check_enough_regions, check_same_atlas, take
 from hmmfmri.signals.resample import resample
 
 if TYPE_CHECKING:
-    from hmmfmri.hmm.base import Decoding
+    from hmmfmri.hmm.estimators.base import Decoding
 
 _BATCH_FRAMES = 50_000
 # Each round leaves a quarter to a half of the damping of distinct states. More would mostly magnify

@@ -1,16 +1,18 @@
 """One record for each `--model`. No other code asks for a model by its name.
 
-The workflow imports this module, so it loads neither pandas nor the estimators.
+`--help` imports this module, so it loads neither numpy nor the estimators.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.models import baselines, sentences, tables
 from hmmfmri.models.forms import Channels, Form
+
+if TYPE_CHECKING:
+    from hmmfmri.config import Settings
 
 # The more parameters a state has for each channel, the fewer channels it gets, or it would describe
 # subjects: a mean alone, a histogram, a covariance, or sources that need only the slowest.
@@ -33,7 +35,7 @@ class Record:
     supervised: bool = False  # its states are labels: counted, and not searched for
     transition: str = "at the next frame"  # completes "the probability of the state ..."
 
-    def candidates(self, settings: Settings) -> dict[str, Form]:
+    def candidates(self, settings: "Settings") -> dict[str, Form]:
         """The forms that the settings leave open, with the user's options in them."""
         given = {name: getattr(settings, name) for name in self.settings}
         components = given.pop("components", "auto")

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from hmmfmri.models.prepared import PreparedModel
 
-_FREQUENCIES = np.linspace(0, 0.5, 65)  # cycles a frame
+_FREQUENCIES = [step / 128 for step in range(65)]  # cycles a frame, up to the Nyquist limit
 
 
 def long_form(axes: dict[str, Any], **columns: np.ndarray) -> pd.DataFrame:
@@ -31,7 +30,7 @@ def sources(model: PreparedModel) -> dict[str, pd.DataFrame]:
     assert model.projection is not None
     weights = (model.projection.loadings[:, : model.n_channels] @ model.mixing_).transpose(0, 2, 1)
     axes = {"state": range(1, model.n_states + 1), "component": range(1, weights.shape[1] + 1)}
-    frequencies = {"frequency": _FREQUENCIES / model.tr}
+    frequencies = {"frequency": [cycles / model.tr for cycles in _FREQUENCIES]}
     return {
         "sources": long_form(axes | {"region": model.regions}, weight=weights),
         "spectra": long_form(axes | frequencies, power=model.spectra(_FREQUENCIES)),

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hmmfmri.bids.layout import Fit
 from hmmfmri.report.results import ALPHA, FitResults, Results, condition, records
 from hmmfmri.report.wording import (
     METRIC_NAMES,
@@ -19,6 +18,7 @@ from hmmfmri.report.wording import (
     number,
     p_value,
 )
+from hmmfmri.store.layout import Fit
 
 LEADING_FINDINGS = 3
 _FAULTS = {

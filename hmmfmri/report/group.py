@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.analysis.metrics import UNIT
-from hmmfmri.bids.derivatives import read_json
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.files import write_text
 from hmmfmri.report import answer, plot_dynamics, plot_evidence, plot_states, setups
 from hmmfmri.report.brain import View, atlas_views
@@ -29,6 +27,8 @@ from hmmfmri.report.plot_evidence import Estimate
 from hmmfmri.report.plot_metrics import metrics_by_group
 from hmmfmri.report.results import FitResults, Frames, Results, grid, records
 from hmmfmri.report.wording import METRIC_NAMES, METRIC_UNITS, describe_contrast, known
+from hmmfmri.store.derivatives import read_json
+from hmmfmri.store.manifest import Manifest
 
 _MOST_SESSIONS = 4  # that get a row each in the figure of metrics
 _SITE_FIGURES = 3

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from hmmfmri import __version__
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.report import setups
 from hmmfmri.report.results import FitResults, Results
 from hmmfmri.report.wording import counted, describe_contrast, listed
+from hmmfmri.store.manifest import Manifest
 
 # A reference is listed if its key stands in the paragraph.
 _REFERENCES = {

@@ -10,7 +10,6 @@ from markupsafe import Markup
 
 from hmmfmri import __version__
 from hmmfmri.analysis.metrics import measure_names
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.report import wording
 from hmmfmri.report.canvas import Canvas
 from hmmfmri.report.colours import ink_on, rgb, state_colour
@@ -18,6 +17,7 @@ from hmmfmri.report.networks import find_networks, name_states
 from hmmfmri.report.plot_metrics import Measure
 from hmmfmri.report.plot_states import Regions
 from hmmfmri.report.results import ALPHA, FitResults, Results, condition
+from hmmfmri.store.manifest import Manifest
 
 
 class Drawn(NamedTuple):

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.analysis.metrics import UNIT
-from hmmfmri.bids.derivatives import read_json, read_table
-from hmmfmri.bids.layout import Fit, Layout
 from hmmfmri.config import Settings
 from hmmfmri.models.records import MODELS, Record
+from hmmfmri.store.derivatives import read_json, read_table
+from hmmfmri.store.layout import Fit, Layout
 
 ALPHA = 0.05
 NO_GROUP = "No group"

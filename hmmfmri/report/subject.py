@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hmmfmri.analysis.reference import Reference
-from hmmfmri.bids.cleaned import Cleaned, read_cleaned
-from hmmfmri.bids.events import read_events
-from hmmfmri.bids.manifest import Manifest, Run
+from hmmfmri.analysis.prediction.reference import Reference
 from hmmfmri.errors import InputError
 from hmmfmri.files import write_text
+from hmmfmri.inputs.tables.events import read_events
 from hmmfmri.report import plot_subject
 from hmmfmri.report.pages import (
     Drawn,
@@ -30,6 +28,8 @@ from hmmfmri.report.plot_metrics import subject_metrics
 from hmmfmri.report.plot_states import Regions
 from hmmfmri.report.plot_subject import RunTracks, States
 from hmmfmri.report.results import FitResults, Frames, Results
+from hmmfmri.store.cleaned import Cleaned, read_cleaned
+from hmmfmri.store.manifest import Manifest, Run
 
 MOST_BYTES = 500_000
 _CAPTION_BYTES = 1500

@@ -22,7 +22,7 @@ def nearest_voxels(
     return indices, inside
 
 
-def resample(
+def on_grid(
     volume: np.ndarray, affine: np.ndarray, shape: tuple[int, ...], target_affine: np.ndarray
 ) -> np.ndarray:
     """A label volume on another grid, by nearest neighbour; 0 where it does not reach."""

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hmmfmri.bids.cleaned import read_cleaned
-from hmmfmri.bids.derivatives import write_json, write_table
-from hmmfmri.bids.layout import Layout
-from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.group.trained import read_model
 from hmmfmri.signals.prepare import kept_frames, standardise, usable_regions
 from hmmfmri.signals.regions import check_enough_regions, take_regions
 from hmmfmri.signals.resample import resample, same_rate
-from hmmfmri.steps.cohort import float_rows, write_arrays
-from hmmfmri.steps.trained import read_model
+from hmmfmri.store.cleaned import read_cleaned
+from hmmfmri.store.cohort import float_rows, write_arrays
+from hmmfmri.store.derivatives import write_json, write_table
+from hmmfmri.store.layout import Layout
+from hmmfmri.store.manifest import Manifest, Run
 
 
 @dataclass

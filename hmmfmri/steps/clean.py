@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from hmmfmri.archive import read_archive
-from hmmfmri.bids.cleaned import Cleaned
-from hmmfmri.bids.confounds import Confounds
-from hmmfmri.bids.layout import Layout
-from hmmfmri.bids.manifest import Manifest, Run
-from hmmfmri.bids.regions import align
-from hmmfmri.bids.regiontables import read_region_table
-from hmmfmri.bids.tables import fold
-from hmmfmri.bids.timeline import restore_timeline
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.inputs.recipe import Recipe
+from hmmfmri.inputs.tables.confounds import Confounds
+from hmmfmri.inputs.tables.regions import align
+from hmmfmri.inputs.tables.series import read_region_table
+from hmmfmri.inputs.tables.text import fold
+from hmmfmri.inputs.tables.timeline import restore_timeline
 from hmmfmri.signals import denoise
-from hmmfmri.steps.recipe import Recipe
+from hmmfmri.store.cleaned import Cleaned
+from hmmfmri.store.layout import Layout
+from hmmfmri.store.manifest import Manifest, Run
 
 MIN_DEGREES_OF_FREEDOM = 10  # left after regression; with fewer, a series is mostly its regressors
 MIN_USABLE_SHARE = 0.25  # of the regions

@@ -8,17 +8,17 @@ import pandas as pd
 
 from hmmfmri import __version__
 from hmmfmri.analysis.metrics import metric_tables
-from hmmfmri.bids.derivatives import write_json, write_table
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.files import write_text
-from hmmfmri.hmm.base import Decoding
+from hmmfmri.group import describe
+from hmmfmri.group.supervise import HeldOut, frame_labels
+from hmmfmri.hmm.estimators.base import Decoding
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.saved import load
-from hmmfmri.steps import describe
-from hmmfmri.steps.cohort import Cohort, float_rows, write_arrays
-from hmmfmri.steps.supervise import HeldOut, frame_labels
+from hmmfmri.store.cohort import Cohort, float_rows, write_arrays
+from hmmfmri.store.derivatives import write_json, write_table
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest
 
 
 def _states_text(onsets: np.ndarray, kept: np.ndarray, decoding: Decoding) -> str:

@@ -5,24 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from hmmfmri.analysis.halves import Halves
+from hmmfmri.analysis.diagnostics.halves import Halves
+from hmmfmri.analysis.diagnostics.selection import per_frame
 from hmmfmri.analysis.metrics import find_units
-from hmmfmri.analysis.selection import per_frame
-from hmmfmri.bids.derivatives import write_json
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.group.supervise import frame_labels
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.models import evidence
 from hmmfmri.models.fitting import fit_form, recount
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
 from hmmfmri.saved import load
-from hmmfmri.steps.cohort import Cohort, write_arrays
 from hmmfmri.steps.fit import scope_of
 from hmmfmri.steps.judge import judge
-from hmmfmri.steps.supervise import frame_labels
+from hmmfmri.store.cohort import Cohort, write_arrays
+from hmmfmri.store.derivatives import write_json
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest
 
 __all__ = ["diagnose", "judge"]
 

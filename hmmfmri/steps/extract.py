@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hmmfmri.archive import write_archive
-from hmmfmri.bids.layout import Layout
-from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.errors import InputError
+from hmmfmri.store.layout import Layout
+from hmmfmri.store.manifest import Manifest, Run
 
 if TYPE_CHECKING:
-    from hmmfmri.bids.atlas import Atlas
     from hmmfmri.config import Settings
+    from hmmfmri.inputs.images.atlas import Atlas
 
 
 def parcellate_run(settings: "Settings", manifest: Manifest, run: Run) -> None:
@@ -31,7 +31,7 @@ def parcellate_run(settings: "Settings", manifest: Manifest, run: Run) -> None:
 
 @lru_cache(maxsize=1)
 def _atlas(path: Path, _modified: int) -> "Atlas":
-    from hmmfmri.bids.atlas import read_atlas
+    from hmmfmri.inputs.images.atlas import read_atlas
 
     return read_atlas(path)
 
@@ -39,10 +39,10 @@ def _atlas(path: Path, _modified: int) -> "Atlas":
 def clean_run(settings: "Settings", manifest: Manifest, run: Run) -> None:
     """Write a run's denoised series for the cohort and as a table, or the reason against it."""
     # Imported here, as they bring pandas, which the image jobs can do without.
-    from hmmfmri.bids.cleaned import write_cleaned
-    from hmmfmri.bids.derivatives import write_json
-    from hmmfmri.bids.timeseries import write_timeseries
     from hmmfmri.steps.clean import clean
+    from hmmfmri.store.cleaned import write_cleaned
+    from hmmfmri.store.derivatives import write_json
+    from hmmfmri.store.timeseries import write_timeseries
 
     layout = Layout(settings.output)
     cleaned = clean(settings, manifest, run)

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hmmfmri.analysis.dual import group_parameters
-from hmmfmri.analysis.labels import Labels
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest
+from hmmfmri.analysis.labels import FrameLabels
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.files import atomic
+from hmmfmri.group.trained import inherited_settings, model_file, origin, saved_fit
 from hmmfmri.limits import MAX_STATES
 from hmmfmri.models.fitting import Scope, count_labels
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
 from hmmfmri.signals.prepare import kept_frames
-from hmmfmri.steps.trained import inherited_settings, model_file, origin, saved_fit
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest
 
 if TYPE_CHECKING:
-    from hmmfmri.steps.cohort import Cohort
+    from hmmfmri.store.cohort import Cohort
 
 __all__ = ["fit", "fit_model", "fits", "inherited_settings", "scope_of"]
 
@@ -41,7 +41,7 @@ def fits(settings: Settings, manifest: Manifest) -> list[Fit]:
         sizes = sorted(set(settings.states))
         MODELS[model].candidates(settings)  # refuses a set-up that the model lacks
         if MODELS[model].supervised:
-            from hmmfmri.steps.supervise import label_names
+            from hmmfmri.group.supervise import label_names
 
             sizes = [len(label_names(settings, manifest))]
         elif sizes[-1] > MAX_STATES:
@@ -65,7 +65,7 @@ def _check_size(settings: Settings, fit: Fit, runs: Sequence[np.ndarray]) -> Non
 
 
 def fit_model(
-    settings: Settings, fit: Fit, cohort: "Cohort", runs: np.ndarray, labels: Labels | None
+    settings: Settings, fit: Fit, cohort: "Cohort", runs: np.ndarray, labels: FrameLabels | None
 ) -> PreparedModel:
     """Choose the set-up and learn the model from some runs. `labels` cover the whole cohort."""
     from hmmfmri.models.choice import choose_and_fit
@@ -80,8 +80,8 @@ def fit_model(
 
 def fit(settings: Settings, manifest: Manifest, fit: Fit) -> None:
     """Write `model.npz`: a new fit, or for `apply` the saved model."""
-    from hmmfmri.steps.cohort import Cohort
-    from hmmfmri.steps.supervise import frame_labels
+    from hmmfmri.group.supervise import frame_labels
+    from hmmfmri.store.cohort import Cohort
 
     layout = Layout(settings.output)
     target = layout.results(fit) / "model.npz"

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hmmfmri.analysis import associations, diagnostics
-from hmmfmri.analysis.diagnostics import Check
+from hmmfmri.analysis.diagnostics import associations
+from hmmfmri.analysis.diagnostics import checks as diagnostics
+from hmmfmri.analysis.diagnostics.checks import Check
+from hmmfmri.analysis.diagnostics.verdict import verdict
 from hmmfmri.analysis.metrics import find_units
-from hmmfmri.analysis.verdict import verdict
-from hmmfmri.bids.derivatives import read_json, read_table, write_json
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest
-from hmmfmri.bids.participants import read_participants, subject_values
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.inputs.tables.participants import read_participants, subject_values
 from hmmfmri.models.records import MODELS, Record
-from hmmfmri.steps.cohort import Cohort, Decoded
+from hmmfmri.store.cohort import Cohort, Decoded
+from hmmfmri.store.derivatives import read_json, read_table, write_json
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest
 
 Values = dict[str, Any]
 

@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from hmmfmri.analysis.classifier import fit_linear
 from hmmfmri.analysis.features import StateFeatures
 from hmmfmri.analysis.metrics import find_units, long_table
-from hmmfmri.analysis.reference import Classifier, Reference
-from hmmfmri.bids.derivatives import write_table
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest
+from hmmfmri.analysis.prediction.classifier import fit_linear
+from hmmfmri.analysis.prediction.reference import Classifier, Reference
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
-from hmmfmri.steps.cohort import Cohort, Decoded
-from hmmfmri.steps.describe import name_states
-from hmmfmri.steps.subjects import Labelled, decoded_scans, read_study, runs_of, unit_metrics
+from hmmfmri.group.describe import name_states
+from hmmfmri.group.subjects import Labelled, decoded_scans, read_study, runs_of, unit_metrics
+from hmmfmri.store.cohort import Cohort, Decoded
+from hmmfmri.store.derivatives import write_table
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest
 
 
 def reference(settings: Settings, manifest: Manifest, fit: Fit) -> None:

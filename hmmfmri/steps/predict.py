@@ -3,24 +3,24 @@
 import numpy as np
 import pandas as pd
 
+from hmmfmri.analysis.comparison.study import Study
 from hmmfmri.analysis.features import Scans, StateFeatures, static_kernel
-from hmmfmri.analysis.prediction import (
+from hmmfmri.analysis.prediction.folds import (
     N_FOLDS,
     auc,
     auc_interval,
     covariate_scores,
     held_out_scores,
 )
-from hmmfmri.analysis.study import Study
-from hmmfmri.bids.derivatives import write_json, write_table
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
+from hmmfmri.group.subjects import Labelled, read_study, runs_of
+from hmmfmri.group.supervise import frame_labels
 from hmmfmri.models.records import MODELS
-from hmmfmri.steps.cohort import Cohort, write_arrays
 from hmmfmri.steps.fit import fit_model
-from hmmfmri.steps.subjects import Labelled, read_study, runs_of
-from hmmfmri.steps.supervise import frame_labels
+from hmmfmri.store.cohort import Cohort, write_arrays
+from hmmfmri.store.derivatives import write_json, write_table
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest
 
 _FEATURE_SETS = ("dynamic", "static", "combined")
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from hmmfmri.bids.layout import Fit
-from hmmfmri.bids.manifest import Manifest
 from hmmfmri.config import Settings
 from hmmfmri.report import answer
 from hmmfmri.report.results import FitResults, Frames, Results
-from hmmfmri.steps.cohort import Cohort, Decoded
+from hmmfmri.store.cohort import Cohort, Decoded
+from hmmfmri.store.layout import Fit
+from hmmfmri.store.manifest import Manifest
 
 
 def _frames(results: Results, fits: Sequence[FitResults]) -> Frames:

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from hmmfmri.analysis.selection import recommend
-from hmmfmri.analysis.verdict import DISTINCT, has_too_many_states
-from hmmfmri.bids.derivatives import read_json, write_table
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest
+from hmmfmri.analysis.diagnostics.selection import recommend
+from hmmfmri.analysis.diagnostics.verdict import DISTINCT, has_too_many_states
 from hmmfmri.config import Settings
 from hmmfmri.models.records import MODELS
+from hmmfmri.store.derivatives import read_json, write_table
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest
 
 _COLUMNS = {
     "held_out_log_likelihood": "held_out_log_likelihood",

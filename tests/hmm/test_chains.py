@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp
 
-from hmmfmri.hmm import durations
-from hmmfmri.hmm.markov import MarkovChain
-from hmmfmri.hmm.semimarkov import SegmentChain
-from hmmfmri.hmm.simd import padded
+from hmmfmri import forward_backward
+from hmmfmri.hmm.chains import durations
+from hmmfmri.hmm.chains.markov import MarkovChain
+from hmmfmri.hmm.chains.semimarkov import SegmentChain, SegmentValues
+from hmmfmri.hmm.kernels.simd import padded
 
 cases = given(
     seed=st.integers(0, 10**6),
@@ -43,7 +44,7 @@ def check_against_enumeration(chain, table, bounds, log_prior):
             smoothed.posteriors[start:stop, :n_states], posteriors, atol=1e-9
         )
         assert scores[(paths == best[start:stop]).all(axis=1)][0] == pytest.approx(scores.max())
-    return smoothed.counts[1], changes
+    return smoothed.counts.transitions, changes
 
 
 @cases
@@ -71,7 +72,9 @@ def test_segment_chain_equals_enumeration(longest, seed, n_states, lengths, spre
         generator.uniform(0.1, 0.8, n_states),
     )
     logits = np.log(np.column_stack([short, tail / (1 - tail)]))
-    chain = SegmentChain((np.log(start), np.log(jumps), logits), "nonparametric", longest)
+    chain = SegmentChain(
+        SegmentValues(np.log(start), np.log(jumps), logits), "nonparametric", longest
+    )
     np.fill_diagonal(jumps, 0)
     jumps /= jumps.sum(axis=1, keepdims=True)
     beyond = short[:, -1:] * (1 - tail[:, None]) * tail[:, None] ** np.arange(300)
@@ -136,3 +139,15 @@ def test_duration_families_equal_scipys(family, log_size, law):
     fitted = durations.distribution(family, np.array([[np.log(6), log_size]]), 9)
     np.testing.assert_allclose(fitted.table[0], [*law.pmf(range(8)), law.sf(7)], rtol=1e-5)
     assert fitted.mean[0] == pytest.approx(7, rel=1e-5)
+
+
+@pytest.mark.parametrize("n_states", [2, 7, 19])
+def test_the_kernel_equals_the_plain_function_on_a_long_run(n_states):
+    generator = np.random.default_rng(n_states)
+    start, *rows = generator.dirichlet(np.ones(n_states), n_states + 1)
+    table, bounds = random_table(generator, [500], n_states, 3.0)
+    quick = MarkovChain.of(start, np.array(rows)).smooth(padded(table), bounds)
+    plain = forward_backward(start, rows, table)
+    assert quick.log_likelihood.sum() == pytest.approx(plain.log_likelihood)
+    np.testing.assert_allclose(quick.posteriors[:, :n_states], plain.posteriors, atol=1e-9)
+    np.testing.assert_allclose(quick.counts.transitions, plain.transitions, atol=1e-7)

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 from hmmfmri import ICAHMM, CoupledCPDHMM, GaussianHMM, InputError, SegmentHMM, load
 from hmmfmri.simulate import sequences
 from hmmfmri.simulate.sequences import Simulation
-from validation._scoring import match
+from testbed.scoring import match
 
 
 def separated():

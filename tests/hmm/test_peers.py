@@ -6,13 +6,13 @@ from hmmlearn import hmm
 from scipy import stats
 
 from hmmfmri import ICAHMM, CoupledCPDHMM, GaussianHMM, SegmentHMM
-from hmmfmri.hmm.autoregressive import Autoregression, Pool
 from hmmfmri.hmm.blocks import pack
-from hmmfmri.hmm.exponential import exponential_gradient, exponential_table
-from hmmfmri.hmm.lagged import pad_rows
-from hmmfmri.hmm.simd import padded
+from hmmfmri.hmm.emissions.autoregressive import Autoregression, Pool
+from hmmfmri.hmm.kernels.exponential import exponential_gradient, exponential_table
+from hmmfmri.hmm.kernels.lagged import pad_rows
+from hmmfmri.hmm.kernels.simd import padded
 from hmmfmri.simulate import sequences
-from validation._scoring import with_truth
+from testbed.scoring import with_truth
 
 
 def assert_same_inference(model, peer, runs):

@@ -7,8 +7,8 @@ from hmmfmri import ICAHMM, CoupledCPDHMM, GaussianHMM
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.signals.discretise import MISSING, discretise, quantile_edges
 from hmmfmri.simulate import sequences
-from validation import _cni
-from validation._scoring import em_from_truth, match, relative_errors, total_variation, with_truth
+from testbed import cni
+from testbed.scoring import em_from_truth, match, relative_errors, total_variation, with_truth
 from validation.continuous import ica_scores, segment_scores
 
 
@@ -120,7 +120,7 @@ def test_the_search_finds_many_distant_states_that_single_starts_miss():
 
 
 def test_a_consensus_repeats_better_and_predicts_better_than_the_best_start(shared_data):
-    runs = _cni.components(_cni.regions()[:120])
+    runs = cni.components(cni.regions()[:120])
     seen, unseen = runs[:60], runs[60:]
     ours = [GaussianHMM(5, random_state=seed).fit(seen) for seed in range(2)]
     starts = [GaussianHMM(5, n_restarts=1, random_state=seed).fit(seen) for seed in range(8)]

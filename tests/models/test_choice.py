@@ -12,14 +12,14 @@ from scipy.signal import lfilter
 
 import hmmfmri
 from hmmfmri import InputError
-from hmmfmri.analysis.halves import Halves
+from hmmfmri.analysis.diagnostics.halves import Halves
 from hmmfmri.config import ModelName, Settings
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.models.choice import Trial, best
 from hmmfmri.models.records import MODELS
 from hmmfmri.signals.prepare import standardise
 from hmmfmri.simulate import sequences
-from validation._cohorts import default_fit, sticky_path
+from testbed.cohorts import default_fit, sticky_path
 
 
 def candidates(model, **settings):

@@ -7,8 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from hmmfmri.bids.layout import Fit
-from hmmfmri.bids.manifest import Manifest, Run
 from hmmfmri.cli import main
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
@@ -20,6 +18,8 @@ from hmmfmri.jobs.command import Command
 from hmmfmri.jobs.folder import check_output, claim_output
 from hmmfmri.jobs.ledger import Ledger
 from hmmfmri.jobs.stale import retire_previous_cohort, retire_unwanted
+from hmmfmri.store.layout import Fit
+from hmmfmri.store.manifest import Manifest, Run
 
 
 def manifest(n_runs):

@@ -4,7 +4,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from validation._pipeline import contents, hmmfmri
+from testbed.commands import contents, hmmfmri
 
 SUBJECTS = ["01", "02", "03"]
 
@@ -29,7 +29,7 @@ def test_changing_censored_frames_changes_no_output(demo_output, tmp_path):
         (series,) = output.glob(f"sub-{subject}/func/*_timeseries.tsv")
         censored = pd.read_csv(series, sep="\t").isna().all(axis=1).to_numpy()
         assert censored.sum() > 1
-        (path,) = source.glob(f"sub-{subject}/func/*_bold.nii.gz")
+        (path,) = source.glob(f"sub-{subject}/func/*bold.nii.gz")
         image = nib.load(path)
         data = np.asarray(image.dataobj)
         data[..., censored] = generator.integers(1, 30_000, data[..., censored].shape)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from validation._pipeline import contents, demo_recovery, hmmfmri, planned_rules
+from testbed.commands import contents, demo_recovery, hmmfmri, planned_rules
 
 PAGES = {"group_page", "subject_pages"}
 STATISTICS = {"compare", "reference"} | PAGES

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from validation._pipeline import (
+from testbed.commands import (
     GROUPS,
     QUICK,
     TABLES,

@@ -2,7 +2,7 @@ import re
 
 import pandas as pd
 
-from validation._pipeline import hmmfmri
+from testbed.commands import hmmfmri
 
 
 def test_haxby2001(shared_data, tmp_path):

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.analysis.metrics import UNIT, find_units, measure_names, metric_tables
-from hmmfmri.analysis.reference import Reference
-from hmmfmri.bids.cleaned import Cleaned, write_cleaned
-from hmmfmri.bids.derivatives import read_table, write_json, write_table
-from hmmfmri.bids.layout import Fit, Layout
-from hmmfmri.bids.manifest import Manifest, Run
+from hmmfmri.analysis.prediction.reference import Reference
 from hmmfmri.config import Settings
 from hmmfmri.models.records import MODELS
 from hmmfmri.models.tables import long_form
-from hmmfmri.steps.cohort import write_arrays
+from hmmfmri.store.cleaned import Cleaned, write_cleaned
+from hmmfmri.store.cohort import write_arrays
+from hmmfmri.store.derivatives import read_table, write_json, write_table
+from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.manifest import Manifest, Run
 
 TR = 2.0
 NETWORKS = ["Vis", "SomMot", "DorsAttn", "SalVentAttn", "Limbic", "Cont", "Default"]

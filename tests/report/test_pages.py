@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from hmmfmri.bids.derivatives import read_json, read_table, write_json, write_table
-from hmmfmri.bids.layout import Layout
 from hmmfmri.steps.report import group_page, subject_pages, summary
+from hmmfmri.store.derivatives import read_json, read_table, write_json, write_table
+from hmmfmri.store.layout import Layout
 from tests.report.made_up import REASON, made_up_output
 
 

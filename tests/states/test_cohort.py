@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from hmmfmri.bids.derivatives import read_table
 from hmmfmri.errors import InputError
-from hmmfmri.steps.cohort import Cohort
-from validation._cohorts import (
+from hmmfmri.store.cohort import Cohort
+from hmmfmri.store.derivatives import read_table
+from testbed.cohorts import (
     N_REGIONS,
     REGIONS,
     Analysis,

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from hmmfmri.analysis import halves
-from hmmfmri.analysis.verdict import DISTINCT, NOT_REPEATABLE
+from hmmfmri.analysis.diagnostics import halves
+from hmmfmri.analysis.diagnostics.verdict import DISTINCT, NOT_REPEATABLE
 from hmmfmri.steps import diagnose
-from validation._cohorts import Analysis, failed, write_cohort
+from testbed.cohorts import Analysis, failed, write_cohort
 
 
 def analysis(tmp_path, kind, options, **cohort):

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import hmmfmri
-from hmmfmri.bids.derivatives import read_json, read_table
 from hmmfmri.errors import InputError
+from hmmfmri.group import describe
 from hmmfmri.hmm.agreement import agreement
-from hmmfmri.steps import describe
-from validation._cohorts import PATTERN, REGIONS, Analysis, write_cohort, write_run
+from hmmfmri.store.derivatives import read_json, read_table
+from testbed.cohorts import PATTERN, REGIONS, Analysis, write_cohort, write_run
 
 MODELS = ["cpd", "ica", "gaussian", "segment"]
 

@@ -3,12 +3,13 @@ import pytest
 from scipy import signal, stats
 from statsmodels.tsa.api import VAR
 
-from hmmfmri.analysis import associations, dual
-from hmmfmri.analysis.baselines import chain_log_likelihood, var_log_likelihood
+from hmmfmri.analysis import dual
+from hmmfmri.analysis.diagnostics import associations
+from hmmfmri.analysis.diagnostics.baselines import chain_log_likelihood, var_log_likelihood
+from hmmfmri.analysis.diagnostics.selection import per_frame, recommend
+from hmmfmri.analysis.diagnostics.surrogates import Surrogates
 from hmmfmri.analysis.durations import observed_durations
 from hmmfmri.analysis.labels import counts_around, label_frames
-from hmmfmri.analysis.selection import per_frame, recommend
-from hmmfmri.analysis.surrogates import Surrogates
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import hmmfmri
-from hmmfmri.bids.derivatives import read_json, read_table
 from hmmfmri.errors import InputError
-from validation._cohorts import PATTERN, Analysis, failed, state_maps, sticky_path, write_run
+from hmmfmri.store.derivatives import read_json, read_table
+from testbed.cohorts import PATTERN, Analysis, failed, state_maps, sticky_path, write_run
 
 NAMES = np.array(["awake", "deep", "light"])
 OPTIONS = "--model supervised --label-delay 4"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from validation._scans import SEPARATED, Group, drawn_tests, simulate_pool
+from testbed.scans import SEPARATED, Group, drawn_tests, simulate_pool
 
 
 def test_heavier_censoring_is_not_taken_for_a_group_effect():

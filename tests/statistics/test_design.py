@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hmmfmri.analysis.design import plan_contrasts
-from hmmfmri.analysis.study import describe_units
+from hmmfmri.analysis.comparison.design import design_comparison
+from hmmfmri.analysis.comparison.study import describe_units
 from hmmfmri.errors import InputError
-from validation._chains import GROUPS, study_of
+from testbed.chains import GROUPS, study_of
 
 N = 24
 PATIENT = np.arange(N) % 2 == 1
@@ -16,7 +16,7 @@ TABLE = pd.DataFrame({"group": np.where(PATIENT, "patient", "control"), "age": 2
 def planned(table, **question):
     study = study_of(table, **question)
     study.check()
-    return plan_contrasts(study)
+    return design_comparison(study)
 
 
 @pytest.mark.parametrize(
@@ -62,28 +62,28 @@ def test_default_covariates_enter_where_they_add_something(columns, site, expect
     ],
 )
 def test_what_cannot_be_adjusted_for_is_said_and_nobody_is_lost(columns, note):
-    plan = planned(TABLE.assign(**columns), **GROUPS)
-    assert any(note in sentence for sentence in plan.notes)
-    assert len(plan.contrasts[0].rows) == N
+    comparison = planned(TABLE.assign(**columns), **GROUPS)
+    assert any(note in sentence for sentence in comparison.notes)
+    assert len(comparison.contrasts[0].rows) == N
 
 
 def test_subjects_are_left_out_with_their_reason():
     table = TABLE.assign(score=np.where(PATIENT, NOISE**2, np.nan))
     table.loc[0, "age"], table.loc[2, "group"], table.loc[4, "group"] = np.nan, None, "rare"
-    plan = planned(table, covariates=("age",), scores=("score",), **GROUPS)
-    assert {unit: reason for unit, reason in enumerate(plan.reasons) if reason} == {
+    comparison = planned(table, covariates=("age",), scores=("score",), **GROUPS)
+    assert {unit: reason for unit, reason in enumerate(comparison.reasons) if reason} == {
         0: "no value for age",
         2: "no value for group",
         4: "group rare has fewer than 3 usable subjects",
     }
-    sizes = {contrast.name: len(contrast.rows) for contrast in plan.contrasts}
+    sizes = {contrast.name: len(contrast.rows) for contrast in comparison.contrasts}
     assert sizes == {"score": 12, "group[patient]-group[control]": 21}
 
 
 def test_a_cohort_too_small_to_test_says_so():
-    plan = planned(TABLE[:4], covariates=("age",), **GROUPS)
-    assert not plan.contrasts
-    assert "Too few subjects are left for any test." in plan.notes
+    comparison = planned(TABLE[:4], covariates=("age",), **GROUPS)
+    assert not comparison.contrasts
+    assert "Too few subjects are left for any test." in comparison.notes
 
 
 def test_sessions_are_tested_one_by_one_or_paired_with_the_first():
@@ -119,9 +119,9 @@ def test_a_stray_or_confounded_session_does_not_stop_the_others():
     parts = {"0": table[:1], "1": table, "2": table.assign(dose=1.0 * PATIENT)}
     table = pd.concat([part.assign(session=name) for name, part in parts.items()])
     table = table.sort_values(["participant_id", "session"], ignore_index=True)
-    plan = planned(table, covariates=("dose",), **GROUPS)
-    assert [contrast.session for contrast in plan.contrasts] == ["1"]
-    assert any("'dose'" in note and "in session 2" in note for note in plan.notes)
+    comparison = planned(table, covariates=("dose",), **GROUPS)
+    assert [contrast.session for contrast in comparison.contrasts] == ["1"]
+    assert any("'dose'" in note and "in session 2" in note for note in comparison.notes)
     assert [one.name for one in planned(table, within="session").contrasts] == [
         "session[2]-session[1]"
     ]

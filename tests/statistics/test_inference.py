@@ -5,12 +5,12 @@ import statsmodels.formula.api as smf
 from scipy.stats import false_discovery_control
 from threadpoolctl import threadpool_limits
 
-from hmmfmri.analysis import bootstrap
-from hmmfmri.analysis.design import plan_contrasts
-from hmmfmri.analysis.inference import Measured, run_tests, site_effects
+from hmmfmri.analysis.comparison import bootstrap
+from hmmfmri.analysis.comparison.design import design_comparison
+from hmmfmri.analysis.comparison.inference import Measured, run_tests, site_effects
+from hmmfmri.analysis.comparison.regression import estimate
 from hmmfmri.analysis.metrics import MEASURE, measure_names
-from hmmfmri.analysis.regression import estimate
-from validation._chains import (
+from testbed.chains import (
     GROUPS,
     HARD_DESIGNS,
     NULL_DESIGNS,
@@ -45,7 +45,7 @@ def cohort():
 
 
 def compared(table, *models, draws=499, **question):
-    return run_tests(plan_contrasts(study_of(table, **question)).contrasts, models, draws, 0)
+    return run_tests(design_comparison(study_of(table, **question)).contrasts, models, draws, 0)
 
 
 def hc3(formula, table, response):
@@ -99,7 +99,7 @@ def test_change_within_subjects_equals_statsmodels(cohort):
 
 def test_each_sites_effect_is_that_of_the_site_alone(cohort):
     table, values = cohort
-    contrasts = plan_contrasts(study_of(table, site_column="site", **GROUPS)).contrasts
+    contrasts = design_comparison(study_of(table, site_column="site", **GROUPS)).contrasts
     effects = site_effects(contrasts, Measured(K, values))
     here = (table["site"] == "y").to_numpy()
     (alone,) = compared(table[here].reset_index(), Measured(K, values[here]), **GROUPS)
@@ -110,7 +110,7 @@ def test_each_sites_effect_is_that_of_the_site_alone(cohort):
 def test_each_draw_equals_a_refit_of_flipped_residuals(cohort, monkeypatch):
     monkeypatch.setattr(bootstrap, "_BLOCK_COLUMNS", 100)
     table, values = cohort
-    design = plan_contrasts(study_of(table, site_column="site", **GROUPS)).contrasts[0].design
+    design = design_comparison(study_of(table, site_column="site", **GROUPS)).contrasts[0].design
     flips = bootstrap.Flips(N, 3, 0)
     ((_, signs),) = flips.blocks(design.subjects)
     null = np.zeros((values.shape[1], 3))

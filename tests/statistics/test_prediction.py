@@ -4,14 +4,14 @@ from sklearn.covariance import ledoit_wolf
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
-from hmmfmri.analysis import classifier
 from hmmfmri.analysis.features import static_kernel
-from hmmfmri.analysis.prediction import N_FOLDS, Labels, auc, auc_interval, held_out_scores
+from hmmfmri.analysis.prediction import classifier
+from hmmfmri.analysis.prediction.folds import N_FOLDS, Diagnoses, auc, auc_interval, held_out_scores
 from hmmfmri.errors import InputError
 
 N = 60
 PATIENT = np.arange(N) % 3 == 0
-LABELS = Labels(PATIENT, np.full(N, ""))
+LABELS = Diagnoses(PATIENT, np.full(N, ""))
 
 
 def cross_validated(tables, labels, seed):
@@ -78,7 +78,7 @@ def test_the_static_kernel_is_that_of_tangent_vectors():
 def test_folds_mix_the_classes_evenly_or_hold_out_whole_sites():
     assert np.bincount(LABELS.folds(0)[PATIENT]).tolist() == [4] * N_FOLDS
     sites = (np.arange(N) % 7).astype(str)
-    folds = Labels(PATIENT, sites).folds(0)
+    folds = Diagnoses(PATIENT, sites).folds(0)
     assert len(set(zip(sites, folds, strict=True))) == 7
     assert set(folds) == set(range(N_FOLDS))
 
@@ -87,7 +87,7 @@ def test_too_few_patients_and_one_sided_sites_are_refused():
     with pytest.raises(InputError, match="at least 5 patients"):
         LABELS.take(np.arange(12)).folds(0)
     with pytest.raises(InputError, match="whole sites"):
-        Labels(PATIENT, np.where(np.arange(N) % 3 < 2, "a", "b")).folds(0)
+        Diagnoses(PATIENT, np.where(np.arange(N) % 3 < 2, "a", "b")).folds(0)
 
 
 def test_the_auc_equals_scikit_learns_and_its_interval_covers_the_truth():

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hmmfmri.analysis.design import plan_contrasts
-from hmmfmri.analysis.inference import Measured, run_tests, site_effects
+from hmmfmri.analysis.comparison.design import design_comparison
+from hmmfmri.analysis.comparison.inference import Measured, run_tests, site_effects
 from hmmfmri.analysis.metrics import count, measure
 from hmmfmri.errors import InputError
-from validation._chains import GROUPS, study_of
+from testbed.chains import GROUPS, study_of
 
 OPTIONS = [
     GROUPS,
@@ -42,16 +42,16 @@ def test_ragged_cohorts():
         study = ragged_study(generator)
         try:
             study.check()
-            plan = plan_contrasts(study)
+            comparison = design_comparison(study)
         except InputError:
             continue
         paths = generator.choice(3, (3, len(study.units), 8), p=[0.75, 0.2, 0.05])
         copies = [measure([count(p, np.ones(8, bool), 3) for p in copy], 2) for copy in paths]
         model = Measured(3, copies[0], copies[1:])
-        (tests,) = run_tests(plan.contrasts, [model], 99, 0)
+        (tests,) = run_tests(comparison.contrasts, [model], 99, 0)
         numbers = tests[["effect", "cohens_d", "t", "p", "p_fwe", "p_study", "q_fdr"]]
         assert np.isfinite(numbers.to_numpy(float)).all()
-        for table in (tests, site_effects(plan.contrasts, model)):
+        for table in (tests, site_effects(comparison.contrasts, model)):
             assert table["effect"].between(table["ci_low"], table["ci_high"]).all()
         tested += len(tests) > 0
     assert tested > 40

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import percentileofscore, zmap
 
-from hmmfmri.analysis.classifier import fit_linear
 from hmmfmri.analysis.features import Scans, StateFeatures
-from hmmfmri.analysis.reference import Classifier, Reference
+from hmmfmri.analysis.prediction.classifier import fit_linear
+from hmmfmri.analysis.prediction.reference import Classifier, Reference
 from hmmfmri.archive import write_archive
 from hmmfmri.errors import InputError
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from hmmfmri.bids.derivatives import read_json, read_table
 from hmmfmri.errors import InputError
 from hmmfmri.steps import compare, diagnose, place, predict
-from validation._cohorts import N_REGIONS, PATTERN, Analysis, state_maps, sticky_path, write_run
+from hmmfmri.store.derivatives import read_json, read_table
+from testbed.cohorts import N_REGIONS, PATTERN, Analysis, state_maps, sticky_path, write_run
 
 OPTIONS = (
     "--model gaussian --states 2 --restarts 1 --draws 999 --group-column group --control control "

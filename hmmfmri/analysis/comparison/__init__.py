@@ -1,0 +1,1 @@
+"""Group tests: from a study's question to corrected p values."""

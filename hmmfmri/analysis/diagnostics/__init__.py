@@ -1,0 +1,1 @@
+"""How far a model's states can be trusted."""

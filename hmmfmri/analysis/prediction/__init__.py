@@ -1,0 +1,1 @@
+"""Telling patients from controls, and placing new subjects among them."""

@@ -1,1 +1,0 @@
-"""Reading BIDS datasets and writing derivatives."""

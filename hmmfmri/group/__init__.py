@@ -1,0 +1,1 @@
+"""What the group level's steps share."""

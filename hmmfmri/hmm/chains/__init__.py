@@ -1,0 +1,1 @@
+"""Chains, which turn a table of log-likelihoods into states."""

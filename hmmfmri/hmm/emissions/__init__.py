@@ -1,0 +1,1 @@
+"""Emissions, which turn frames into a table of log-likelihoods."""

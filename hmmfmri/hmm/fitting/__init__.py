@@ -1,0 +1,1 @@
+"""The one EM loop, its starts, and the search among them."""

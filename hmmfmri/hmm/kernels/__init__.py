@@ -1,0 +1,1 @@
+"""Compiled inner loops, and the vector type that they are written with."""

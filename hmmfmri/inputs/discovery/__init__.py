@@ -1,0 +1,1 @@
+"""Which files are the runs, and which go with each."""

@@ -1,0 +1,1 @@
+"""NIfTI and CIFTI files, and atlases."""

@@ -1,0 +1,64 @@
+"""CIFTI files: dense series, parcel series and label maps."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.parsers.expat import ExpatError
+
+import numpy as np
+from nibabel import cifti2
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
+
+from hmmfmri.errors import InputError
+from hmmfmri.inputs.reading import reading
+from hmmfmri.limits import MAX_FRAMES
+
+# nibabel has no one error for a damaged XML extension.
+_DAMAGE = (
+    *(ImageFileError, HeaderDataError, WrapStructError, ExpatError, cifti2.Cifti2HeaderError),
+    *(ValueError, LookupError, TypeError, AttributeError),
+)
+_AXES = {
+    "dtseries": (cifti2.SeriesAxis, cifti2.BrainModelAxis),
+    "ptseries": (cifti2.SeriesAxis, cifti2.ParcelsAxis),
+    "dlabel": (cifti2.LabelAxis, cifti2.BrainModelAxis),
+}
+
+
+@contextmanager
+def open_cifti(path: str | Path, kind: str) -> Iterator[tuple[Any, Any, Any]]:
+    """The unread rows x columns array of a file of this kind, and its two axes."""
+    with reading(path, *_DAMAGE):
+        size = Path(path).stat().st_size
+        image = cifti2.Cifti2Image.from_filename(path, mmap=False)
+        data: Any = image.dataobj
+        if data.offset + math.prod(data.shape) * data.dtype.itemsize > size:
+            raise InputError(f"{path} is cut short: it cannot hold {data.shape}. Restore it.")
+        if data.shape[0] > MAX_FRAMES:
+            raise InputError(f"{path} is past the limit of {MAX_FRAMES:,} frames.")
+        axes = tuple(image.header.get_axis(axis) for axis in range(image.ndim))
+        if tuple(map(type, axes)) != _AXES[kind] or tuple(map(len, axes)) != data.shape:
+            raise InputError(f"{path} is not a CIFTI {kind} file, whatever its name says.")
+        yield data, axes[0], axes[1]
+
+
+def match_grayordinates(data: Any, atlas: Any) -> np.ndarray | None:
+    """Each grayordinate's place in the atlas (-1 for none), or None if their meshes differ."""
+    meshes = data.nvertices.keys() & atlas.nvertices.keys()
+    if any(data.nvertices[name] != atlas.nvertices[name] for name in meshes):
+        return None
+    has_voxels = data.affine is not None and atlas.affine is not None
+    if has_voxels and not np.allclose(data.affine, atlas.affine, atol=1e-3):
+        return None
+
+    def places(axis: Any) -> Iterator[tuple[Any, ...]]:
+        columns = axis.name.tolist(), axis.vertex.tolist(), axis.voxel.tolist()
+        for name, vertex, voxel in zip(*columns, strict=True):
+            yield (name, vertex) if vertex >= 0 else tuple(voxel)
+
+    known = {place: index for index, place in enumerate(places(atlas))}
+    return np.array([known.get(place, -1) for place in places(data)])

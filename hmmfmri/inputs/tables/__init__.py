@@ -1,0 +1,1 @@
+"""Tables of series, confounds, events and participants."""

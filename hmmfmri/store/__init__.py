@@ -1,0 +1,1 @@
+"""The output folder: its layout, its tables and its work files."""
