@@ -1,53 +1,46 @@
 """From BIDS fMRI to brain states. `hmmfmri run` starts this; so does, in a clone,
 
     snakemake --profile workflow/profiles/default --configfile config/config.yaml
-"""
 
-import sys
+Each rule is made from its step's record in hmmfmri/rules.py, and calls hmmfmri.steps.<rule>.
+"""
 
 from snakemake.utils import min_version
 
-from hmmfmri.jobs import outputs, resources
-from hmmfmri.jobs.stale import retire_unwanted
-from hmmfmri.jobs.start import open_workflow
+from hmmfmri.jobs.hooks import connect
 
 min_version("9.15")
 
-command, plan_folder = open_workflow(config, workflow.is_main_process)
-
-
-workdir: command.settings.output
-
-
-# Every rule calls a function of hmmfmri.steps this way. The paths are filled in only when a job
-# starts, so that they are no part of the code that Snakemake watches for changes.
-python = sys.executable
-STEP = "{python:q} -P -m hmmfmri.jobs {plan_folder:q} {threads} {output[0]:q} >{log:q} 2>&1 "
+graph = connect(workflow, config)
 
 
 wildcard_constraints:
-    key="[^/]+",
-    model="[a-z]+",
-    k=r"\d+",
-    fold=r"\d+",
+    **graph.constraints(),
 
 
 rule all:
     input:
-        command.targets(),
-    default_target: True
+        graph.targets(),
     localrule: True
 
 
-include: "workflow/rules/participant.smk"
+for step in graph.command.steps:
 
-
-if command.settings.level == "group":
-
-    include: "workflow/rules/models.smk"
-    include: "workflow/rules/statistics.smk"
-    include: "workflow/rules/reports.smk"
-
-
-onstart:
-    retire_unwanted(command)
+    rule:
+        name:
+            step.name
+        input:
+            graph.inputs(step),
+        output:
+            **graph.outputs(step),
+        log:
+            graph.log(step),
+        params:
+            job=graph.arguments(step),
+        group:
+            step.group
+        threads: graph.threads(step)
+        resources:
+            **graph.resources(step),
+        shell:
+            "{params.job:q} >{log:q} 2>&1"

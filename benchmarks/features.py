@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks._steps import run_steps
 from benchmarks._timing import cores, isolated, seconds
 from hmmfmri import ICAHMM, SegmentHMM
 from hmmfmri.signals.reduce import fit_projection
@@ -15,6 +14,7 @@ from hmmfmri.simulate.sequences import markov_path
 from hmmfmri.store.cohort import Cohort
 from hmmfmri.store.layout import Layout
 from testbed.commands import GROUPS, hmmfmri
+from testbed.driver import step_seconds
 from validation import Figure
 
 SIZES = ((20, 100), (20, 400), (2000, 100), (2000, 400))
@@ -49,7 +49,7 @@ def lagged_fits(output):
 def measure(folder, size):
     options = [*write_cohort(folder / "in", *size), *GROUPS, "--cores", "2", "--model"]
     steps = ["run", folder / "in", folder / "steps", *options]
-    found = dict(isolated(run_steps, *steps, "cpd", "gaussian", threads=2))
+    found = dict(isolated(step_seconds, *steps, "cpd", "gaussian", threads=2))
     found |= isolated(lagged_fits, folder / "steps", threads=2)
     command = partial(hmmfmri, "run", folder / "in", folder / "command", *options, "gaussian")
     with cores(2):

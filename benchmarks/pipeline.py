@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks._peers import glhmm_fit
-from benchmarks._steps import run_steps
 from benchmarks._timing import cores, faster, isolated, seconds
 from testbed import cni
 from testbed.commands import hmmfmri
+from testbed.driver import step_seconds
 from validation import Figure
 from validation.parcellate import write_run
 
@@ -52,8 +52,7 @@ def usual_script(folder):
 
 
 def subject_page_seconds(folder):
-    from hmmfmri.steps.report import subject_pages
-    from tests.report.made_up import large_output
+    from tests.report.made_up import large_output, subject_pages
 
     case = large_output(folder)
     many = seconds(lambda: subject_pages(*case, ["sub-01"] * 11))
@@ -66,14 +65,14 @@ def figures():
         run = ["run", cni.FOLDER, folder / "cni", *cni.OPTIONS, "--cores", "1"]
         jobs = int(re.findall(r"Dry run: (\S+) jobs", hmmfmri(*run, "--dry-run"))[0])
         hmmfmri("demo", folder / "warm", "--model", "cpd", "ica", "gaussian")
-        steps = isolated(run_steps, *run[:2], folder / "steps", *run[3:])
+        steps = isolated(step_seconds, *run[:2], folder / "steps", *run[3:])
         with cores(1):
             whole = seconds(lambda: hmmfmri(*run), 1)
         extra = (whole - steps.total()) / jobs
         yield Figure("`cni2019` with default models: jobs", str(jobs), "<= 30", jobs <= 30)
         value = f"{extra:.2f} s ({whole:.0f} s against {steps.total():.0f} s)"
         yield Figure("Snakemake's extra time for each job", value, "<= 2 s", extra <= 2)
-        page = steps["subject pages"] / 200
+        page = steps["subject_pages"] / 200
         yield Figure("a subject page of `cni2019`", f"{page:.3f} s", "about 0.1 s", page < 0.15)
         page = isolated(subject_page_seconds, folder / "large")
         name = "a subject page with 12 runs, 400 regions and two 12-state models"

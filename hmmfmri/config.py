@@ -39,16 +39,11 @@ Location = Annotated[Path, AfterValidator(_locate)]
 
 @dataclass(frozen=True)
 class About:
-    """How a setting is shown to users, and what has to be redone when it changes.
-
-    `users` names the steps that read it. It is empty for a setting that acts through the manifest
-    of runs or through the choice of jobs, and for one that a model's record lists.
-    """
+    """How a setting is shown to users."""
 
     topic: str
     metavar: str
     text: str
-    users: str = ""
 
 
 FOLDERS = "Folders"
@@ -118,7 +113,7 @@ class Settings(BaseModel):
     ] = None
     regions_in: Annotated[
         Literal["rows", "columns"] | None,
-        About(TABLES, "", "Where the regions are, for tables that do not show it.", "clean"),
+        About(TABLES, "", "Where the regions are, for tables that do not show it."),
     ] = None
     tr: Annotated[
         Positive | None, About(TABLES, "SECONDS", "The repetition time, if the data do not say.")
@@ -128,45 +123,45 @@ class Settings(BaseModel):
     ] = None
     target_tr: Annotated[
         Positive | None,
-        About(TABLES, "SECONDS", "The TR to bring all runs to; unset, the longest.", "assemble"),
+        About(TABLES, "SECONDS", "The TR to bring all runs to; unset, the longest."),
     ] = None
 
     denoise: Annotated[
         Literal["scrubbing", "simple", "compcor", "none"] | None,
-        About(CLEANING, "", "Unset: scrubbing for images, and none for tables.", "clean"),
+        About(CLEANING, "", "Unset: scrubbing for images, and none for tables."),
     ] = None
     confounds: Annotated[
         list[str],
-        About(CLEANING, "COL", "Confounds columns to regress in place of the strategy's.", "clean"),
+        About(CLEANING, "COL", "Confounds columns to regress in place of the strategy's."),
     ] = []
     fd_threshold: Annotated[
         Positive | None,
-        About(CLEANING, "MM", "Censor frames that move more; 0.5 with scrubbing.", "clean"),
+        About(CLEANING, "MM", "Censor frames that move more; 0.5 with scrubbing."),
     ] = None
     max_mean_fd: Annotated[
         Positive | None,
-        About(CLEANING, "MM", "Leave out runs with more mean framewise displacement.", "clean"),
+        About(CLEANING, "MM", "Leave out runs with more mean framewise displacement."),
     ] = None
-    low_pass: Annotated[
-        Positive | None, About(CLEANING, "HZ", "Remove faster fluctuations.", "clean")
-    ] = None
+    low_pass: Annotated[Positive | None, About(CLEANING, "HZ", "Remove faster fluctuations.")] = (
+        None
+    )
     min_frames: Annotated[
         int,
         Field(ge=3, le=MAX_FRAMES),
-        About(CLEANING, "N", "Leave out runs with fewer frames kept.", "clean"),
+        About(CLEANING, "N", "Leave out runs with fewer frames kept."),
     ] = 30
     min_coverage: Annotated[
         float,
         Field(ge=0, le=1),
-        About(CLEANING, "FRACTION", "The share of a region that must hold signal.", "clean"),
+        About(CLEANING, "FRACTION", "The share of a region that must hold signal."),
     ] = 0.5
     global_signal: Annotated[
         Literal["keep", "regress"],
-        About(CLEANING, "", "What to do with the global signal.", "clean"),
+        About(CLEANING, "", "What to do with the global signal."),
     ] = "keep"
     standardise: Annotated[
         Literal["run", "centre", "none"],
-        About(CLEANING, "", "Z-score each region in each run, centre it, or neither.", "assemble"),
+        About(CLEANING, "", "Z-score each region in each run, centre it, or neither."),
     ] = "run"
 
     participants: Annotated[
@@ -180,24 +175,24 @@ class Settings(BaseModel):
     ] = []
     categorical: Annotated[
         list[str],
-        About(PARTICIPANTS, "COL", "Columns whose numbers are categories.", "compare"),
+        About(PARTICIPANTS, "COL", "Columns whose numbers are categories."),
     ] = []
 
     group_column: Annotated[
         str | None,
-        About(COMPARISON, "COL", "The column with each subject's group.", "compare fold"),
+        About(COMPARISON, "COL", "The column with each subject's group."),
     ] = None
     control: Annotated[
         str | None,
-        About(COMPARISON, "VALUE", "The group that others are compared with.", "compare fold"),
+        About(COMPARISON, "VALUE", "The group that others are compared with."),
     ] = None
     covariates: Annotated[
         list[str],
-        About(COMPARISON, "COL", "Columns to adjust for, besides motion.", "compare"),
+        About(COMPARISON, "COL", "Columns to adjust for, besides motion."),
     ] = []
     site_column: Annotated[
         str | None,
-        About(COMPARISON, "COL", "The column with each subject's site.", "judge compare fold"),
+        About(COMPARISON, "COL", "The column with each subject's site."),
     ] = None
     fd_column: Annotated[
         str | None,
@@ -205,26 +200,23 @@ class Settings(BaseModel):
             COMPARISON,
             "COL",
             "The column with mean framewise displacement, for data without confounds.",
-            "judge compare",
         ),
     ] = None
     test: Annotated[
         list[str],
-        About(
-            COMPARISON, "COL", "Continuous predictors to test, such as symptoms.", "judge compare"
-        ),
+        About(COMPARISON, "COL", "Continuous predictors to test, such as symptoms."),
     ] = []
     within: Annotated[
         Literal["session", "task"] | None,
-        About(COMPARISON, "", "Test the change within subjects.", "compare"),
+        About(COMPARISON, "", "Test the change within subjects."),
     ] = None
     draws: Annotated[
         int,
         Field(ge=99, le=1_000_000),
-        About(COMPARISON, "N", "Bootstrap draws behind each p value.", "compare"),
+        About(COMPARISON, "N", "Bootstrap draws behind each p value."),
     ] = 10_000
     predict: Annotated[
-        bool, About(COMPARISON, "", "Cross-validate a patient-or-control classifier.", "judge")
+        bool, About(COMPARISON, "", "Cross-validate a patient-or-control classifier.")
     ] = False
 
     model: Annotated[
@@ -239,7 +231,7 @@ class Settings(BaseModel):
     ] = [6]
     setup: Annotated[
         Literal["auto", "activity", "connectivity", "dynamics", "patterns", "plain"],
-        About(MODELS, "", "What the states differ in; auto chooses from the data.", "fit"),
+        About(MODELS, "", "What the states differ in; auto chooses from the data."),
     ] = "auto"
     bins: Annotated[
         Annotated[int, Field(ge=2, le=MAX_BINS)] | None,
@@ -271,24 +263,24 @@ class Settings(BaseModel):
     ] = "negative-binomial"
     restarts: Annotated[
         Annotated[int, Field(ge=1, le=10_000)] | None,
-        About(MODELS, "N", "Starts to search among; unset, each model's full search.", "fit"),
+        About(MODELS, "N", "Starts to search among; unset, each model's full search."),
     ] = None
     seed: Annotated[
         int,
         Field(ge=0, lt=2**32),
-        About(MODELS, "N", "The seed of everything random.", "fit compare"),
+        About(MODELS, "N", "The seed of everything random."),
     ] = 0
 
     label_column: Annotated[
-        str, About(LABELS, "COL", "The events column that holds the labels.", "labels decode")
+        str, About(LABELS, "COL", "The events column that holds the labels.")
     ] = "trial_type"
     baseline_label: Annotated[
         str | None,
-        About(LABELS, "NAME", "The label of frames outside all events.", "labels"),
+        About(LABELS, "NAME", "The label of frames outside all events."),
     ] = None
     label_delay: Annotated[
         float,
-        About(LABELS, "SECONDS", "The lag from an event to its signal.", "labels"),
+        About(LABELS, "SECONDS", "The lag from an event to its signal."),
     ] = 5.0
 
     @field_validator("*", mode="before")
@@ -339,10 +331,11 @@ class Settings(BaseModel):
             )
         return self
 
-    def used_by(self, *users: str) -> dict[str, Any]:
-        """The settings that these steps read, as plain values."""
-        names = {name for name, about in ABOUT.items() if set(about.users.split()) & set(users)}
-        return self.model_dump(mode="json", include=names)
+    @property
+    def source_files(self) -> list[Path]:
+        """The files that options name."""
+        named = (self.participants, self.atlas and Path(self.atlas), self.atlas_labels)
+        return [path for path in named if path and path.is_absolute()]
 
 
 ABOUT = {

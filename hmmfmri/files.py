@@ -1,5 +1,6 @@
 """Writes that a reader sees whole or not at all."""
 
+import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,3 +30,9 @@ def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def copy_file(source: Path, path: Path) -> None:
+    """Copy a file's content atomically."""
+    with atomic(path) as scratch:
+        shutil.copyfile(source, scratch)

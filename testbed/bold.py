@@ -16,11 +16,10 @@ from sklearn.metrics import cohen_kappa_score, homogeneity_score
 
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.simulate.sequences import markov_path
-from hmmfmri.steps import compare, diagnose
 from hmmfmri.store.derivatives import read_json, read_table
 from testbed import DATA, cni
-from testbed.cohorts import Analysis
 from testbed.commands import GROUPS
+from testbed.driver import Analysis
 
 K_PLANTED, N_NETWORKS = 4, 8
 DELAY = 5.0  # seconds from activity to the BOLD signal
@@ -149,8 +148,7 @@ class Fitted:
         self.fits = {fit.model: fit for fit in self.analysis.fits}
 
     def judged(self) -> "Fitted":
-        analysis = self.analysis.run(diagnose.diagnose, diagnose.judge)
-        compare.compare(analysis.settings, analysis.manifest, analysis.fits)
+        self.analysis.make("diagnose", "compare")
         return self
 
     def file(self, model: str, name: str) -> Path:

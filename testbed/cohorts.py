@@ -1,24 +1,18 @@
-"""Simulated region tables with known faults, and the group steps run on them in one process."""
+"""Simulated region tables with known faults."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from hmmfmri.cli.options import parse
 from hmmfmri.config import Settings
-from hmmfmri.inputs import scan as plan
 from hmmfmri.models.choice import choose_and_fit
 from hmmfmri.models.fitting import Scope
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
 from hmmfmri.simulate.sequences import markov_path
-from hmmfmri.steps import assemble, decode, diagnose, extract, fit, select
-from hmmfmri.store.derivatives import read_json, read_table
-from hmmfmri.store.layout import Fit, Layout
 
 PATTERN = "sub-{subject}/func/sub-{subject}_task-rest_timeseries.tsv"
 RESPONSE = [0.1, 0.37, 0.38, 0.2, 0.05, -0.04, -0.06]  # a haemodynamic response, every 2 s
@@ -101,48 +95,6 @@ def default_fit(model: str, k: int, runs: list, tr: float, seed=0, **settings) -
     )
     candidates = MODELS[model].candidates(Settings(input="in", output="out", **settings))
     return choose_and_fit(scope, candidates, runs, np.arange(len(runs)), seed)
-
-
-class Analysis:
-    """Takes a command line, and runs its steps up to the cohort; later steps on request."""
-
-    def __init__(self, *arguments: object) -> None:
-        self.settings = settings = parse([str(argument) for argument in arguments]).settings
-        self.layout, self.manifest = Layout(settings.output), plan.plan(settings)
-        self.fits = fit.fits(settings, self.manifest)
-        for run in self.manifest.runs:
-            if run.is_image:
-                extract.parcellate_run(settings, self.manifest, run)
-            extract.clean_run(settings, self.manifest, run)
-        assemble.assemble(settings, self.manifest)
-
-    @classmethod
-    def of_tables(cls, source: Path, output: Path, options: str = "") -> "Analysis":
-        return cls("run", source, output, "--timeseries", PATTERN, *options.split())
-
-    def run(self, *steps: Callable) -> "Analysis":
-        for each in self.fits:
-            for step in steps:
-                step(self.settings, self.manifest, each)
-        return self
-
-    def decode(self) -> "Analysis":
-        return self.run(fit.fit, decode.decode)
-
-    def diagnostics(self) -> dict:
-        self.decode().run(diagnose.diagnose, diagnose.judge)
-        return read_json(self.results() / "diagnostics.json")
-
-    def selection(self) -> pd.DataFrame:
-        self.decode().run(diagnose.diagnose, diagnose.judge)
-        select.select(self.settings, self.manifest, self.fits)
-        return read_table(self.layout.group / "selection.tsv")
-
-    def results(self, which: Fit | None = None) -> Path:
-        return self.layout.results(which or self.fits[0])
-
-    def states(self, number: int, which: Fit | None = None) -> pd.DataFrame:
-        return read_table(self.layout.states(f"sub-{number:02d}_task-rest", which or self.fits[0]))
 
 
 def failed(diagnostics: dict) -> set[str]:

@@ -1,4 +1,4 @@
-"""Running the pipeline as users do, for the tests and the slow checks."""
+"""Running the pipeline as users do, in a process of its own."""
 
 import json
 import os
@@ -85,6 +85,11 @@ def contents(folder: Path, pattern: str = "*.tsv") -> dict[str, bytes]:
         for name in (path.relative_to(folder) for path in folder.rglob(pattern))
         if not name.parts[0].startswith((".", "sourcedata")) and (folder / name).is_file()
     }
+
+
+def footprint(folder: Path) -> dict[Path, int]:
+    """Everything under a folder, hidden or not, with the time of its last change of any kind."""
+    return {path: path.lstat().st_ctime_ns for path in (folder, *folder.rglob("*"))}
 
 
 def demo_recovery(output: Path, fit: str) -> tuple[float, pd.Series]:

@@ -4,11 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from testbed.cohorts import (
-    Analysis,
-    failed,
-    write_cohort,
-)
+from testbed.cohorts import failed, write_cohort
+from testbed.driver import Analysis
 from validation import Figure
 
 SEEDS = 5

@@ -53,5 +53,5 @@ def figures() -> Iterator[Figure]:
         manifest = _write_runs(Layout(settings.output))
         yield _peak("assemble", "assemble", settings, manifest)
         for model in ("cpd", "gaussian"):
-            for name in ("fit", "decode", "diagnose", "judge"):
+            for name in ("fit", "decode", "surrogates", "refit", "diagnose"):
                 yield _peak(f"{name} {model}", name, settings, manifest, Fit(model, STATES))

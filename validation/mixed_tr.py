@@ -9,12 +9,9 @@ from scipy import stats
 
 from hmmfmri.analysis.metrics import count, measure, measure_names
 from hmmfmri.config import Settings
-from hmmfmri.inputs.scan import plan
-from hmmfmri.steps.assemble import assemble
-from hmmfmri.steps.extract import clean_run
 from hmmfmri.store.cohort import Cohort
-from hmmfmri.store.layout import Layout
 from testbed.cohorts import default_fit
+from testbed.driver import Analysis
 from validation import Figure
 
 N_STATES, N_REGIONS, HALF = 3, 8, 15
@@ -39,11 +36,7 @@ def log_dwell_times(trs: tuple[float, float], seed: int) -> tuple[np.ndarray, np
         settings = Settings(
             input=folder, output=Path(scratch, "output"), timeseries="{subject}.npy", tr_column="tr"
         )
-        manifest = plan(settings)
-        for run in manifest.runs:
-            clean_run(settings, manifest, run)
-        assemble(settings, manifest)
-        cohort = Cohort.open(Layout(settings.output))
+        cohort = Cohort.open(Analysis(settings).make("assemble").layout)
         model = default_fit("gaussian", N_STATES, cohort.series, cohort.tr, seed)
         pairs = zip(model.predict(cohort.series), cohort.split(cohort.kept), strict=True)
         values = measure([count(path, kept, N_STATES) for path, kept in pairs], cohort.tr)

@@ -9,10 +9,10 @@ import numpy as np
 from hmmfmri.analysis.prediction.folds import N_FOLDS, auc, auc_interval, held_out_scores
 from hmmfmri.group.subjects import Labelled, read_study
 from hmmfmri.simulate.cohort import simulate_demo
-from hmmfmri.steps.predict import fold_features
+from hmmfmri.steps.fold import fold_features
 from hmmfmri.store.cohort import Cohort
 from hmmfmri.store.layout import Fit
-from testbed.cohorts import Analysis
+from testbed.driver import Analysis
 from validation import Figure
 
 SHUFFLES = 200
@@ -53,6 +53,6 @@ def _figures(demo: Analysis, fit: Fit) -> Iterator[Figure]:
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         simulate_demo(Path(folder) / "sourcedata", 0)
-        demo = Analysis("demo", folder, "--predict")
+        demo = Analysis("demo", folder, "--predict").make("assemble")
         for fit in demo.fits:
             yield from _figures(demo, fit)

@@ -1,14 +1,16 @@
 """Starting Snakemake, and following its log."""
 
+import io
 import json
 import os
 import re
 import signal
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,15 +21,24 @@ import hmmfmri
 from hmmfmri.cli.options import Request
 from hmmfmri.errors import InputError
 from hmmfmri.files import write_text
-from hmmfmri.jobs.outputs import PRIVATE
-from hmmfmri.jobs.start import PLAN_KEY
+from hmmfmri.jobs.command import Command
+from hmmfmri.jobs.planning import PLAN_KEY, ROOT_KEY
+from hmmfmri.jobs.transaction import Begun, plan_folder, refusals
+from hmmfmri.store.layout import Layout
 
 _PACKAGE = Path(hmmfmri.__file__).parent
 # A wheel carries the workflow inside the package; in a clone it lies beside it.
 HOME = _PACKAGE if (_PACKAGE / "Snakefile").exists() else _PACKAGE.parent
 _PROFILES = HOME / "workflow" / "profiles"
 # Needed whatever the profile; the default profile says why.
-_ALWAYS = ["--nolock", "--rerun-incomplete", "--max-checksum-file-size", "0"]
+_ALWAYS = ["--rerun-triggers", "mtime", "--drop-metadata", "--nolock", "--rerun-incomplete"]
+# Snakemake's options that show something and run nothing.
+_LOOKS = (
+    *("dryrun", "lint", "print_compilation", "summary", "detailed_summary"),
+    *("dag", "rulegraph", "filegraph", "d3dag", "list_rules", "list_target_rules"),
+    *("list_changes", "list_input_changes", "list_params_changes", "list_untracked"),
+    "list_conda_envs",
+)
 _USAGE_ERROR = 2
 _LINES_SHOWN = 12
 
@@ -47,18 +58,18 @@ class Jobs:
             if row[1] == "total":
                 self._table = "read"
             elif row[1] != "all":
-                self.planned[self._rule(row[1])] += int(row[2])
+                self.planned[row[1]] += int(row[2])
         elif done := re.match(r"Finished jobid: \d+ \(Rule: (\w+)\)", line):
-            self.finished[self._rule(done[1])] += 1
+            self.finished[done[1]] += 1
 
-    @staticmethod
-    def _rule(name: str) -> str:
-        return re.sub(r"^(clean|subject_pages)_.*", r"\1", name)  # batches have a rule each
+
+def _profile_names() -> list[str]:
+    return sorted(path.name for path in _PROFILES.iterdir())
 
 
 def options(request: Request) -> list[str]:
     """Snakemake's options for a request, after checking that its profile can work."""
-    names = sorted(path.name for path in _PROFILES.iterdir())
+    names = _profile_names()
     profile = _PROFILES / request.profile if request.profile in names else Path(request.profile)
     if not any(profile.glob("*.yaml")):
         raise InputError(
@@ -71,11 +82,29 @@ def options(request: Request) -> list[str]:
         if which("sbatch") is None:
             raise InputError("--profile slurm needs sbatch. Run it on a cluster's login node.")
     cores = ["--cores", str(request.cores)] if request.cores else []
-    return ["--profile", str(profile.absolute()), *_ALWAYS, *cores, *request.snakemake_arguments]
+    # A flag stands last, so that a target after `--` is not taken for an option's value.
+    return ["--profile", str(profile.absolute()), *cores, *_ALWAYS, *request.snakemake_arguments]
 
 
-def _arguments(folder: Path, workdir: Path, options: list[str]) -> list[str]:
-    write_text(folder / "config.json", json.dumps({PLAN_KEY: str(folder)}))
+def only_looks(request: Request, options: list[str]) -> bool:
+    """Whether Snakemake would run nothing, however the user's own options spell that."""
+    if not request.snakemake_arguments and request.profile in _profile_names():
+        return False
+
+    from snakemake.cli import parse_args
+
+    with redirect_stderr(io.StringIO()) as printed:
+        try:
+            asked = parse_args(options)[1]
+        except SystemExit as stop:
+            if stop.code:
+                raise _failure(_USAGE_ERROR, printed.getvalue(), Path(), "") from None
+            raise  # it has shown its help or its version
+    return asked.executor == "dryrun" or any(getattr(asked, name) for name in _LOOKS)
+
+
+def _arguments(folder: Path, workdir: Path, root: str, options: list[str]) -> list[str]:
+    write_text(folder / "config.json", json.dumps({PLAN_KEY: str(folder), ROOT_KEY: root}))
     return [
         *(sys.executable, "-P", "-m", "snakemake", "--configfile", str(folder / "config.json")),
         *("--snakefile", str(HOME / "Snakefile"), "--directory", str(workdir), *options),
@@ -84,47 +113,46 @@ def _arguments(folder: Path, workdir: Path, options: list[str]) -> list[str]:
 
 def _environment(workdir: Path) -> dict[str, str]:
     """Snakemake needs a cache that it can write to, and compute nodes may have no such home."""
-    return os.environ | {"XDG_CACHE_HOME": str(workdir / PRIVATE / "cache")}
+    return os.environ | {"XDG_CACHE_HOME": str(Layout(workdir).private / "cache")}
 
 
-def rehearse(folder: Path, workdir: Path, options: list[str]) -> Jobs:
-    """The jobs that a run would start."""
-    result = subprocess.run(
-        [*_arguments(folder, workdir, options), "--dry-run", "--quiet", "rules"],
-        env=_environment(folder),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    )
+def look(command: Command, options: list[str]) -> tuple[Jobs, str]:
+    """Run Snakemake outside OUTPUT, where even a look leaves files. Gives the jobs and its log."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        command.write(scratch)
+        (scratch / "OUTPUT").symlink_to(command.settings.output)
+        result = subprocess.run(
+            _arguments(scratch, scratch, "OUTPUT", options),
+            env=_environment(scratch),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
     if result.returncode:
-        raise _failure(result.returncode, result.stdout, workdir, "")
+        raise _failure(result.returncode, result.stdout, scratch, "")
     jobs = Jobs()
     for line in result.stdout.splitlines():
         jobs.read(line)
-    return jobs
+    return jobs, result.stdout
 
 
-def run(
-    folder: Path,
-    workdir: Path,
-    options: list[str],
-    log: Path,
-    locks: list[IO[str]],
-    on_progress: Callable[[Jobs], None],
-) -> None:
+def run(begun: Begun, options: list[str], log: Path, on_progress: Callable[[Jobs], None]) -> None:
     """Run the workflow to its end.
 
     Snakemake shares the locks and writes to a file rather than a pipe, so that it stays safe if
     only this process is killed.
     """
+    settings = begun.command.settings
+    folder, workdir = plan_folder(settings), settings.output
     log.parent.mkdir(exist_ok=True)
     with log.open("w") as sink, log.open(encoding="utf-8", errors="replace") as source:
         process = subprocess.Popen(
-            _arguments(folder, workdir, options),
+            _arguments(folder, workdir, ".", options),
             env=_environment(workdir),
             stdin=subprocess.DEVNULL,
             stderr=sink,
-            pass_fds=[lock.fileno() for lock in locks],
+            pass_fds=[lock.fileno() for lock in begun.locks],
         )
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
@@ -139,8 +167,8 @@ def run(
         finally:
             signal.signal(signal.SIGTERM, previous)
     if process.returncode:
-        if refusals := sorted(folder.glob("refusal-*.txt")):
-            raise InputError("\n".join(path.read_text(encoding="utf-8") for path in refusals))
+        if messages := refusals(settings):
+            raise InputError("\n".join(messages))
         text = log.read_text(encoding="utf-8", errors="replace")
         raise _failure(process.returncode, text, workdir, f"\nSnakemake's log is {log}")
 

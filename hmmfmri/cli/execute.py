@@ -1,77 +1,88 @@
 """One command from start to end."""
 
 import os
-import shutil
 import tempfile
 import time
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from hmmfmri.cli import engine, terminal
 from hmmfmri.cli.options import Request
 from hmmfmri.config import Settings
-from hmmfmri.errors import InputError
 from hmmfmri.jobs import locks
+from hmmfmri.jobs.changes import find_changes
 from hmmfmri.jobs.command import Command
-from hmmfmri.jobs.folder import check_output, claim_output
-from hmmfmri.jobs.ledger import Ledger
-from hmmfmri.jobs.outputs import PRIVATE
-from hmmfmri.jobs.start import begin, plan_command, plan_folder
+from hmmfmri.jobs.folder import check_demo_output, claim_output, is_writable
+from hmmfmri.jobs.planning import plan_command
+from hmmfmri.jobs.transaction import transaction
 from hmmfmri.simulate.design import TRUTH_FILE
+from hmmfmri.store.layout import Layout
 
 
 def execute(request: Request) -> None:
     options = engine.options(request)
-    if request.command == "demo":
-        _simulate(request.settings)
-    command = plan_command(request.settings)
-    terminal.show_plan(command)
-    if request.dry_run:
-        _rehearse(command, options)
-    else:
-        _run(command, options)
+    is_look = engine.only_looks(request, options)
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = request.settings
+        if request.command == "demo":
+            settings = _simulate(settings, Path(scratch) if request.dry_run or is_look else None)
+        command = plan_command(settings)
+        terminal.show_plan(command)
+        if request.dry_run or is_look:
+            _look(
+                command,
+                options if is_look else [*options, "--dry-run", "--quiet", "rules"],
+                is_look,
+            )
+        else:
+            _run(request, command, options)
 
 
-def _simulate(settings: Settings) -> None:
-    check_output(settings)
-    if settings.input.exists() and not (settings.output / PRIVATE / "demo").exists():
-        raise InputError(f"{settings.input} exists and is not the demo's. Choose another OUTPUT.")
-    claim_output(settings.output)
+def _simulate(settings: Settings, scratch: Path | None) -> Settings:
+    """See that the demo's input exists: in OUTPUT, or for a mere look in `scratch`."""
+    check_demo_output(settings)
     if (settings.input / TRUTH_FILE).exists():
-        return
-    (lock,) = locks.acquire(settings.output, None, terminal.show_waiting)
+        return settings
+
+    from hmmfmri.simulate.cohort import simulate_demo
+
+    if scratch:
+        simulate_demo(scratch)
+        atlas = (settings.atlas or "").replace(str(settings.input), str(scratch))
+        return settings.model_copy(update={"input": scratch, "atlas": atlas})
+    claim_output(settings.output)
+    (lock,) = locks.acquire(settings.output, None, terminal.say)
     with lock:
         if not (settings.input / TRUTH_FILE).exists():  # unless the lock's last holder made it
-            from hmmfmri.simulate.cohort import simulate_demo
-
             terminal.say(f"Simulating a cohort in {settings.input}")
-            (settings.output / PRIVATE / "demo").touch()
+            Layout(settings.output).demo_mark.touch()
             simulate_demo(settings.input)
+    return settings
 
 
-def _rehearse(command: Command, options: list[str]) -> None:
-    """List the jobs, and leave OUTPUT as it is."""
-    output = command.settings.output
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        command.write(scratch)
-        if incomplete := Ledger(output).incomplete(command.declared()):
-            options = [*options, "--forcerun", *incomplete]
-        workdir = output if (output / PRIVATE).exists() else scratch
-        terminal.show_jobs(engine.rehearse(scratch, workdir, options))
+def _look(command: Command, options: list[str], shows_log: bool) -> None:
+    """List the jobs, or whatever Snakemake was asked to show, and leave OUTPUT as it is."""
+    changes = find_changes(command)
+    if changes.notice:
+        terminal.say(changes.notice)
+    jobs, log = engine.look(replace(command, to_do=frozenset(changes.to_do)), options)
+    if shows_log:
+        terminal.write(log)
+    if jobs.planned or not shows_log:
+        terminal.show_jobs(jobs)
 
 
-def _run(command: Command, options: list[str]) -> None:
-    settings = command.settings
-    command, held = begin(command, terminal.show_waiting)
-    with ExitStack() as stack:
-        for lock in held:
-            stack.enter_context(lock)
-        folder = plan_folder(settings)
-        log = settings.output / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}_{os.getpid()}.log"
+def _run(request: Request, command: Command, options: list[str]) -> None:
+    output, changes = command.settings.output, find_changes(command)
+    has_work = changes.to_do or changes.unwanted or request.snakemake_arguments
+    if not has_work and not (changes.touched and is_writable(output)):
+        terminal.show_outcome(command, worked=False)
+        return
+    with transaction(command, terminal.say, filter(None, [request.config_file])) as begun:
+        log = output / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}_{os.getpid()}.log"
         with terminal.StageProgress() as progress:
-            engine.run(folder, settings.output, options, log, held, progress.update)
-        shutil.rmtree(folder)
+            if begun.command.to_do or request.snakemake_arguments:
+                engine.run(begun, options, log, progress.update)
         if not progress.started:
-            log.unlink()
+            log.unlink(missing_ok=True)
         terminal.show_outcome(command, progress.started)

@@ -8,10 +8,11 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 import yaml
 
 from hmmfmri import __version__
-from hmmfmri.config import ABOUT, COMPARISON, FOLDERS, MODELS, Settings, flag, validate
+from hmmfmri.config import ABOUT, COMPARISON, FOLDERS, MODELS, Settings, flag
 from hmmfmri.errors import InputError
+from hmmfmri.jobs.planning import settings_from
+from hmmfmri.store.layout import Layout
 
-DEMO_INPUT = "sourcedata"
 COMMANDS = {
     "run": "Find brain states in a dataset, and compare groups.",
     "demo": "Simulate a small fMRIPrep cohort, then run on it.",
@@ -30,6 +31,7 @@ class Request:
 
     command: str
     settings: Settings
+    config_file: Path | None
     cores: int | None
     profile: str
     dry_run: bool
@@ -58,17 +60,13 @@ def parse(arguments: list[str]) -> Request:
     values |= {name: given[name] for name in ABOUT if given.get(name) is not None}
     if given["command"] == "demo":
         values = _demo_values(values)
-    elif given["command"] == "apply":
-        from hmmfmri.steps.fit import inherited_settings
-
-        inherited = inherited_settings(Path(values["model_dir"]).absolute())
-        values = inherited | values
     return Request(
         given["command"],
-        validate(values),
+        settings_from(values),
+        given["config"],
         given["cores"],
         given["profile"],
-        given["dry_run"] or bool({"-n", "--dry-run", "--dryrun"} & set(arguments[split:])),
+        given["dry_run"],
         arguments[split + 1 :],
     )
 
@@ -89,7 +87,7 @@ def read_config(path: Path) -> dict[str, Any]:
 def _demo_values(values: dict[str, Any]) -> dict[str, Any]:
     from hmmfmri.simulate.design import ATLAS_FILE, STATES
 
-    folder = Path(values["output"]) / DEMO_INPUT
+    folder = Layout(Path(values["output"])).demo_input
     implied = {
         "atlas": str(folder / ATLAS_FILE),
         "states": len(STATES),

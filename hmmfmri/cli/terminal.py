@@ -1,6 +1,7 @@
 """What the terminal shows: the plan, each stage's progress, and the result."""
 
 import csv
+import os
 import shutil
 import sys
 import textwrap
@@ -13,18 +14,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeE
 from hmmfmri.cli.engine import Jobs
 from hmmfmri.errors import InputError
 from hmmfmri.jobs.command import Command
+from hmmfmri.rules import RUN, STEPS
 from hmmfmri.store.layout import Layout
 
-STAGES = {
-    "Parcellating images": ("parcellate",),
-    "Denoising": ("clean",),
-    "Fitting models": ("assemble", "fit"),
-    "Decoding states": ("decode",),
-    "Checking the states": ("diagnose", "judge", "select"),
-    "Predicting groups": ("fold", "predict"),
-    "Comparing subjects": ("compare", "reference", "place"),
-    "Writing reports": ("group_page", "subject_pages"),
-}
+_STAGES = list(dict.fromkeys(step.stage for step in RUN))
 _RUNS_LISTED = 20
 
 
@@ -35,19 +28,27 @@ def say(text: str) -> None:
         text = textwrap.fill(
             text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
         )
-    print(text, flush=True)
+    write(f"{text}\n")
+
+
+def write(text: str) -> None:
+    """A reader that has left, as `head` does, stops the printing and not the work."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def _rules(stage: str) -> list[str]:
+    return [step.name for step in STEPS.values() if step.stage == stage]
+
+
 def _by_stage(jobs: Counter[str]) -> dict[str, int]:
-    return {stage: sum(jobs[rule] for rule in rules) for stage, rules in STAGES.items()}
-
-
-def show_waiting() -> None:
-    say("Waiting for another hmmfmri command that is writing to this folder.")
+    return {stage: sum(jobs[rule] for rule in _rules(stage)) for stage in _STAGES}
 
 
 def show_plan(command: Command) -> None:
@@ -60,7 +61,7 @@ def show_plan(command: Command) -> None:
 def show_jobs(jobs: Jobs) -> None:
     for stage, number in _by_stage(jobs.planned).items():
         if number:
-            rules = ", ".join(rule for rule in STAGES[stage] if jobs.planned[rule])
+            rules = ", ".join(rule for rule in _rules(stage) if jobs.planned[rule])
             say(f"  {stage}: {_count(number, 'job')} ({rules})")
     total = jobs.planned.total()
     say(f"Dry run: {_count(total, 'job')} to do." if total else "Dry run: nothing to be done.")
@@ -125,7 +126,8 @@ def _left_out(command: Command, layout: Layout) -> list[tuple[str, str]]:
 def show_outcome(command: Command, worked: bool) -> None:
     """Close with who was left out, the main result and where to read more."""
     settings, layout = command.settings, Layout(command.settings.output)
-    if not all((layout.root / target).exists() for target in command.targets()):
+    last = (job for job in command.jobs if job.step in command.steps[-2:])
+    if not all((layout.root / name).exists() for job in last for name in command.outputs(job)):
         return  # arguments after `--` had Snakemake do something else
     if not worked:
         say("Nothing to be done: the results are up to date.")
@@ -143,9 +145,10 @@ def show_outcome(command: Command, worked: bool) -> None:
         say(f"Time series of {_count(len(command.runs) - len(left_out), 'run')}: {layout.root}")
         return
 
-    from hmmfmri.steps.report import summary
+    from hmmfmri.report.answer import summary
+    from hmmfmri.report.results import Results
 
-    print()
-    for sentence in summary(settings, command.fits):
+    write("\n")
+    for sentence in summary(Results(settings, command.fits, command.manifest.simulated)):
         say(sentence)
-    print(f"\nReport: {layout.group_page}")
+    write(f"\nReport: {layout.group_page}\n")

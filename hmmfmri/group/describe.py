@@ -12,6 +12,7 @@ from hmmfmri.analysis.labels import counts_around
 from hmmfmri.analysis.metrics import UNIT, find_units
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.inputs.naming import without_folders
 from hmmfmri.inputs.tables.events import read_events
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
@@ -70,19 +71,19 @@ def event_occupancy(
     settings: Settings, manifest: Manifest, cohort: Cohort, path: np.ndarray, k: int
 ) -> tuple[pd.DataFrame | None, list[str]]:
     """Each state's occupancy around each label's onsets, and notes on what was left out."""
-    files = {run.key: run.events for run in manifest.runs if run.events}
+    labelled = {run.key: run for run in manifest.runs if run.events}
     first, last = (round(edge / cohort.tr) for edge in EVENT_WINDOW)
     offsets, read = range(first, last + 1), cache(read_events)
     counts: dict[str, np.ndarray] = {}
     faults = []
     runs = zip(*map(cohort.split, (cohort.onsets, cohort.kept, path)), strict=True)
     for key, (times, kept, states) in zip(cohort.runs["key"], runs, strict=True):
-        if key not in files:
+        if key not in labelled:
             continue
         try:
-            events = read(files[key], settings.label_column)
-        except InputError as error:
-            faults.append(str(error))  # The states do not depend on events, so they still stand.
+            events = read(labelled[key].events, settings.label_column)
+        except InputError as error:  # The states do not depend on events, so they still stand.
+            faults.append(without_folders(str(error), settings, labelled[key]))
             continue
         centres = np.floor((events["onset"].to_numpy(float) - times[0]) / cohort.tr + 0.5)
         labels = events["label"].to_numpy(str)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hmmfmri.analysis.comparison.design import design_comparison
 from hmmfmri.analysis.comparison.study import Study, describe_units
 from hmmfmri.analysis.features import Scans
 from hmmfmri.analysis.metrics import count, find_units, measure, pool
@@ -73,3 +74,12 @@ class Labelled(NamedTuple):
         table = table.drop_duplicates("participant_id", keep=False)
         ids, groups, sites = table[["participant_id", "group", "site"]].to_numpy(str).T
         return cls(ids, groups, Diagnoses(groups != study.control, sites))
+
+
+def check_design(settings: Settings, manifest: Manifest) -> None:
+    """Raise InputError for each fault of the comparison that can be known before any job."""
+    study = selected_study(settings, manifest)
+    study.check()
+    design_comparison(study)
+    if settings.predict:
+        Labelled.of(study).labels.folds(settings.seed)

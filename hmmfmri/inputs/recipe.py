@@ -22,6 +22,11 @@ _REGRESSORS = {
 }
 
 
+def default_strategy(is_image: bool) -> str:
+    """Tables come from tools that have denoised them."""
+    return "scrubbing" if is_image else "none"
+
+
 @dataclass(frozen=True)
 class Recipe:
     strategy: str

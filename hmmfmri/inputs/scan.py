@@ -1,6 +1,6 @@
 """Scan the input once, and list the runs for every later step."""
 
-import hashlib
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -13,17 +13,18 @@ from hmmfmri.inputs.discovery.folders import File, Folders
 from hmmfmri.inputs.discovery.names import label, run_key
 from hmmfmri.inputs.images import named_atlas
 from hmmfmri.inputs.images.atlas import atlas_entity, is_cifti, name_regions, read_atlas
-from hmmfmri.inputs.recipe import Recipe
+from hmmfmri.inputs.naming import without_folders
+from hmmfmri.inputs.recipe import Recipe, default_strategy
 from hmmfmri.inputs.tables.confounds import Confounds
 from hmmfmri.inputs.tables.regions import survey, table_regions
 from hmmfmri.store.manifest import Manifest, Run
 
 
-def plan(settings: Settings) -> Manifest:
+def scan(settings: Settings) -> Manifest:
     """The selected runs, their files and their regions. No BOLD image is opened."""
     folders = Folders()
     found = discover(settings, folders)
-    recipe = Recipe.of(settings, settings.denoise or ("scrubbing" if found.is_image else "none"))
+    recipe = Recipe.of(settings, settings.denoise or default_strategy(found.is_image))
     companions = Companions(folders, found.root, settings.participants)
     runs = [_run(settings, companions, found.is_image, *run) for run in found.runs]
     runs = _fill_tr(settings, sorted(runs, key=lambda run: run.key))
@@ -34,16 +35,22 @@ def plan(settings: Settings) -> Manifest:
     if all(run.problem for run in runs):
         raise InputError(f"None of the {len(runs)} run(s) can be used. {runs[0].problem}")
     _check_columns(runs, recipe)
-    manifest = _regions(settings, found)
-    shared = _stamp(manifest.regions, manifest.table_names, manifest.regions_in)
-    atlas = _stamp(_file_stamp(manifest.atlas_file))
     return replace(
-        manifest,
-        runs=[_stamped(settings, run, atlas, shared) for run in runs],
+        _regions(settings, found),
+        runs=[replace(run, problem=without_folders(run.problem, settings, run)) for run in runs],
         denoise=recipe.strategy,
         denoising=recipe.describe(),
-        notes=found.notes,
+        notes=[without_folders(note, settings) for note in found.notes],
+        simulated=_is_simulated(settings.input),
     )
+
+
+def _is_simulated(folder: Path) -> bool:
+    try:
+        content = json.loads((folder / "dataset_description.json").read_bytes())
+    except (OSError, ValueError):
+        return False
+    return isinstance(content, dict) and content.get("Simulated") is True
 
 
 def _run(
@@ -60,7 +67,7 @@ def _run(
         participant_id=f"sub-{label(file.entities['sub'])}",
         session=session,
         task=task,
-        source=file.path.removeprefix(f"{settings.input.absolute()}/"),
+        source=os.path.relpath(file.path, settings.input),
         is_image=is_image,
         events=companions.events(file),
         problem=problem,
@@ -176,26 +183,3 @@ def _regions(settings: Settings, found: Discovery) -> Manifest:
     axis, grids = survey(paths, settings.regions_in or ("columns" if known else None), len(named))
     regions, table_names = table_regions(grids, axis, named, paths[0])
     return replace(manifest, regions=regions, regions_in=axis, table_names=table_names)
-
-
-def _file_stamp(path: str | Path | None) -> object:
-    if path is None:
-        return None
-    try:
-        status = os.stat(path)  # noqa: PTH116 - making 50,000 Paths takes longer than this
-    except OSError:
-        return str(path)  # the job that reads it will tell whose fault that is
-    return str(path), status.st_size, status.st_mtime_ns, status.st_mode
-
-
-def _stamp(*parts: object) -> str:
-    return hashlib.blake2b(ascii(parts).encode(), digest_size=10).hexdigest()
-
-
-def _stamped(settings: Settings, run: Run, atlas: str, shared: str) -> Run:
-    source = _file_stamp(os.path.join(settings.input, run.source))  # noqa: PTH118
-    image = _stamp(source, _file_stamp(run.mask), atlas, bool(run.problem))
-    about = run.confounds and run.confounds.removesuffix(".tsv") + ".json"
-    tables = [_file_stamp(path) for path in (run.confounds, about, run.outliers)]
-    facts = [value for name, value in vars(run).items() if name != "events"]
-    return replace(run, image_stamp=image, clean_stamp=_stamp(image, tables, facts, shared))

@@ -1,1 +1,1 @@
-"""What stands between Snakemake's rules and the steps: job lists, locks and bookkeeping."""
+"""What stands between Snakemake's rules and the steps: the jobs, their receipts and the locks."""

@@ -1,18 +1,21 @@
 """Making sure that OUTPUT is ours to write to, and marking it as a BIDS derivative."""
 
 import json
+import os
 from pathlib import Path
 
 from hmmfmri import __version__
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.files import write_text
-from hmmfmri.jobs.outputs import PRIVATE
+from hmmfmri.store.layout import PRIVATE, Layout
 
 _DESCRIPTION = "dataset_description.json"
-_OUR_NAMES = {_DESCRIPTION, ".bidsignore", "group", "group.html", "work"}
+_IGNORED = ".bidsignore"
+ABOUT_THE_FOLDER = (_DESCRIPTION, _IGNORED)
+_OUR_NAMES = {*ABOUT_THE_FOLDER, "group", "group.html", "work"}
 # BIDS has no suffixes for these yet.
-_NOT_BIDS = "*_timeseries.* *_states.* *.html group work logs"
+_NOT_BIDS = ("*_timeseries.*", "*_states.*", "*.html", "group", "work", "logs", "superseded")
 
 
 def check_output(settings: Settings) -> None:
@@ -35,33 +38,70 @@ def check_output(settings: Settings) -> None:
         )
     if output.exists() and not output.is_dir():
         raise InputError(f"OUTPUT ({settings.output}) is a file. Give a folder.")
-    names = [path.name for path in output.iterdir()] if output.exists() else []
-    taken = sorted(name for name in names if name in _OUR_NAMES or name.startswith("sub-"))
-    if taken and not (output / PRIVATE).is_dir():
+    if (taken := _taken(output)) and not (output / PRIVATE).is_dir():
         raise InputError(
             f"OUTPUT ({settings.output}) already holds {taken[0]}, and has no {PRIVATE} folder to"
             " show that hmmfmri wrote it. Choose a new or empty folder."
         )
+    _description(output)
+
+
+def _taken(output: Path) -> list[str]:
+    names = [path.name for path in output.iterdir()] if output.exists() else []
+    return sorted(name for name in names if name in _OUR_NAMES or name.startswith("sub-"))
+
+
+def check_demo_output(settings: Settings) -> None:
+    """Refuse an OUTPUT that holds anything but the demo."""
+    check_output(settings)
+    if Layout(settings.output).demo_mark.exists():
+        return
+    if set(_taken(settings.output)) - set(ABOUT_THE_FOLDER):
+        raise InputError(
+            f"{settings.output} holds a real analysis, which the demo would replace. Choose "
+            "another OUTPUT."
+        )
+    if settings.input.exists():
+        raise InputError(f"{settings.input} exists and is not the demo's. Choose another OUTPUT.")
+
+
+def is_writable(output: Path) -> bool:
+    return not output.exists() or os.access(output, os.W_OK)
 
 
 def claim_output(output: Path) -> None:
-    """Create OUTPUT with its dataset description. Users' additions to that are kept."""
+    """Create OUTPUT, with the folder that shows it to be ours."""
+    if not is_writable(output):
+        raise InputError(f"OUTPUT ({output}) is read-only, and needs new results. Choose another.")
     try:
-        (output / PRIVATE).mkdir(parents=True, exist_ok=True)
+        Layout(output).private.mkdir(parents=True, exist_ok=True)
     except (PermissionError, NotADirectoryError) as error:
         raise InputError(f"Cannot create {output}: {error.strerror}. Choose another.") from None
-    if not (output / ".bidsignore").exists():
-        write_text(output / ".bidsignore", _NOT_BIDS.replace(" ", "\n") + "\n")
+
+
+def _description(output: Path) -> dict[str, object]:
     path = output / _DESCRIPTION
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (ValueError, TypeError):
+        raise InputError(f"{path} is not a JSON object. Correct it or delete it.") from None
+
+
+def describe_output(settings: Settings) -> None:
+    """Write the files that say what the folder is. Users' additions to them are kept."""
+    layout, path = Layout(settings.output), settings.output / _IGNORED
+    if settings.input.resolve() != layout.demo_input.resolve():
+        layout.demo_mark.unlink(missing_ok=True)
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    if lacking := [line for line in _NOT_BIDS if line not in lines]:
+        write_text(path, "\n".join([*lines, *lacking, ""]))
     description = {
         "Name": "Brain states from hmmfmri",
         "BIDSVersion": "1.10.0",
         "DatasetType": "derivative",
     }
     generator = {"GeneratedBy": [{"Name": "hmmfmri", "Version": __version__}]}
-    try:
-        found = dict(json.loads(path.read_bytes())) if path.exists() else {}
-    except (ValueError, TypeError):
-        raise InputError(f"{path} is not a JSON object. Correct it or delete it.") from None
+    found = _description(settings.output)
     if (wanted := description | found | generator) != found:
-        write_text(path, json.dumps(wanted, indent=2, ensure_ascii=False) + "\n")
+        text = json.dumps(wanted, indent=2, ensure_ascii=False) + "\n"
+        write_text(settings.output / _DESCRIPTION, text)

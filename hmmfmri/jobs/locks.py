@@ -5,19 +5,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from hmmfmri.jobs.outputs import PRIVATE
+from hmmfmri.store.layout import Layout
 
 _MOST_SUBJECT_LOCKS = 128  # each takes a file descriptor, and some systems allow only 256
 
 
-def acquire(root: Path, subjects: list[str] | None, on_wait: Callable[[], None]) -> list[IO[str]]:
+def acquire(root: Path, subjects: list[str] | None, say: Callable[[str], None]) -> list[IO[str]]:
     """Lock these subjects, or with None the whole folder. Closing the files releases them."""
     if subjects is None or len(subjects) > _MOST_SUBJECT_LOCKS:
         wanted = [("group", fcntl.LOCK_EX)]
     else:
         # One order for all commands rules out a deadlock.
         wanted = [("group", fcntl.LOCK_SH), *((name, fcntl.LOCK_EX) for name in sorted(subjects))]
-    folder = root / PRIVATE / "locks"
+    folder = Layout(root).private / "locks"
     folder.mkdir(parents=True, exist_ok=True)
     held: list[IO[str]] = []
     for name, mode in wanted:
@@ -25,6 +25,6 @@ def acquire(root: Path, subjects: list[str] | None, on_wait: Callable[[], None])
         try:
             fcntl.flock(held[-1], mode | fcntl.LOCK_NB)
         except BlockingIOError:
-            on_wait()
+            say("Waiting for another hmmfmri command that is writing to this folder.")
             fcntl.flock(held[-1], mode)
     return held

@@ -106,6 +106,8 @@ def _finding(row: Any, result: FitResults, names: Sequence[str], results: Result
 
 
 def _placement(results: Results) -> str:
+    if not results.is_placed:
+        return "A saved model was applied. The notes say why no subject is placed or scored."
     sentence = "A saved model was applied, and each subject was placed among its training data."
     if not (scores := results.scores.values()):
         return sentence
@@ -121,7 +123,7 @@ def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
     if not total:
         if results.design["contrasts"]:
             return ["Nothing could be tested: the notes in the report say why."]
-        if results.settings.model_dir:
+        if results.is_applied:
             return [_placement(results)]
         return ["No comparison was asked for (see --group-column, --test and --within)."]
     rows = [(row, result) for result in results.fits for row in records(result.tests)]
@@ -203,3 +205,10 @@ def trust(results: Results) -> list[tuple[str, str]]:
         for result in results.fits
         if result in results.featured or len(result.found)
     ]
+
+
+def summary(results: Results) -> list[str]:
+    """The sentences that the group page opens with, for the terminal."""
+    names = {result.fit: result.labels for result in results.fits}
+    leading = findings(results, names)[: 1 + LEADING_FINDINGS]
+    return [*who(results), *leading, *(f"{title}. {text}" for title, text in trust(results))]

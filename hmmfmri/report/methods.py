@@ -106,7 +106,7 @@ def _models(results: Results) -> Iterator[str]:
         "States were estimated with hidden Markov models (HMMs; Rabiner, 1989; Vidaurre et al., "
         "2017)"
     )
-    if settings.model_dir:
+    if results.is_applied:
         yield f"{estimated}: a saved model ({results.fits[0].title}) was applied without refitting."
     else:
         yield f"{estimated}, each fitted to all runs together, blind to any groups."

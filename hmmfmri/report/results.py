@@ -1,6 +1,5 @@
 """The tables of an output folder, each read once and only if a page or a sentence needs it."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ import pandas as pd
 from hmmfmri.analysis.metrics import UNIT
 from hmmfmri.config import Settings
 from hmmfmri.models.records import MODELS, Record
+from hmmfmri.store.cohort import Cohort, Decoded
 from hmmfmri.store.derivatives import read_json, read_table
 from hmmfmri.store.layout import Fit, Layout
 
@@ -126,18 +126,29 @@ class FitResults:
 class Results:
     """What was written for a whole analysis."""
 
-    def __init__(self, settings: Settings, fits: Sequence[Fit]) -> None:
-        self.settings, self.layout = settings, Layout(settings.output)
+    def __init__(self, settings: Settings, fits: Sequence[Fit], simulated: bool = False) -> None:
+        self.settings, self.layout, self.simulated = settings, Layout(settings.output), simulated
         self.fits = [FitResults(self.layout, fit) for fit in fits]
+        self.is_applied = settings.model_dir is not None
 
     @cached_property
-    def simulated(self) -> bool:
-        description = self.settings.input / "dataset_description.json"
-        try:
-            content = json.loads(description.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return False
-        return isinstance(content, dict) and content.get("Simulated") is True
+    def is_placed(self) -> bool:
+        """Whether the subjects were placed among a saved model's controls."""
+        return self.fits[0].has("placement.tsv")
+
+    def frames(self, fits: Sequence[FitResults]) -> Frames:
+        cohort = Cohort.open(self.layout)
+        decoded = {result.fit: Decoded.open(self.layout, result.fit) for result in fits}
+        return Frames(
+            runs=cohort.runs,
+            bounds=cohort.bounds,
+            tr=cohort.tr,
+            kept=cohort.kept,
+            onsets=cohort.onsets,
+            paths={fit: states.path for fit, states in decoded.items()},
+            posteriors={fit: states.posteriors for fit, states in decoded.items()},
+            notes=cohort.notes,
+        )
 
     @cached_property
     def design(self) -> dict[str, Any]:
@@ -204,7 +215,7 @@ class Results:
     @cached_property
     def unusual(self) -> pd.DataFrame:
         """After `apply`, the metrics of each unit that lie farthest from the training controls'."""
-        if not self.settings.model_dir:
+        if not self.is_placed:
             return pd.DataFrame(columns=UNIT)
         table = self.fits[0].table("placement.tsv").dropna(subset="percentile")
         table = table[table["metric"] != "transition"]
@@ -214,6 +225,6 @@ class Results:
     @cached_property
     def scores(self) -> dict[Any, float]:
         """After `apply`, the saved classifier's score for each subject."""
-        if not (self.settings.model_dir and self.fits[0].has("scores.tsv")):
+        if not self.fits[0].has("scores.tsv"):
             return {}
         return self.fits[0].table("scores.tsv").set_index("participant_id")["score"].to_dict()

@@ -1,7 +1,7 @@
 """The subjects' pages."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -48,21 +48,22 @@ class Panel(NamedTuple):
 
 
 class _Model:
-    """One fit's results for a batch of subjects."""
+    """One fit's results for each subject."""
 
-    def __init__(self, result: FitResults, regions: Regions, batch: Sequence[str]) -> None:
+    def __init__(self, result: FitResults, regions: Regions) -> None:
         self.result, self.regions, self.names = result, regions, state_names(result, regions)
-        self.reference = Reference.read(result.layout.results(result.fit) / "reference.npz")
         self.spread = cache(self._spread)
-        units, values = unit_metrics(result)
-        rows = units.index[units["participant_id"].isin(batch)]
-        self.metrics = values[rows]
+        units, self.metrics = unit_metrics(result)
         self.units: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
-        for place, (subject, session, task) in enumerate(units.iloc[rows].to_numpy()):
+        for place, (subject, session, task) in enumerate(units.to_numpy()):
             self.units[subject].append((place, session, task))
         with result.arrays("subject_parameters.npz") as saved:
             self.basis = saved["basis"]
-            self.own = [saved[name][rows] for name in ("means", "covariances", "transitions")]
+            self.own = [saved[name] for name in ("means", "covariances", "transitions")]
+
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference.read(self.result.layout.results(self.result.fit) / "reference.npz")
 
     def _spread(self, session: str, task: str) -> tuple[np.ndarray, int]:
         table = self.reference.spread(session, task)
@@ -90,14 +91,12 @@ def _run_name(run: Run) -> str:
 
 
 class SubjectPages:
-    """Writes the pages of a batch of subjects, reading what they share only once."""
+    """Writes the subjects' pages, reading what they share only once."""
 
-    def __init__(
-        self, results: Results, manifest: Manifest, frames: Frames, batch: Sequence[str]
-    ) -> None:
+    def __init__(self, results: Results, manifest: Manifest, frames: Frames) -> None:
         self.results, self.manifest, self.frames = results, manifest, frames
         regions = modelled_regions(results, manifest)
-        self.models = [_Model(result, regions, batch) for result in results.featured]
+        self.models = [_Model(result, regions) for result in results.featured]
         column = {name: place for place, name in enumerate(manifest.regions)}
         self.columns = [column[n] for i in regions.order if (n := regions.names[i]) in column]
         self.modelled = {key: place for place, key in enumerate(frames.runs["key"])}
@@ -175,10 +174,11 @@ class SubjectPages:
             "names": self.models[0].names,
         }
         overlays = self._overlays(runs)
+        compared = self.models if results.is_placed or not results.is_applied else []
         wanted = chain(
             self._timelines(runs),
             islice(overlays, 1),
-            *(model.among_controls(subject) for model in self.models),
+            *(model.among_controls(subject) for model in compared),
             *(model.own_states(subject, signal_unit(results)) for model in self.models),
             overlays,
         )

@@ -1,1 +1,1 @@
-"""One plain function for each rule of the workflow."""
+"""One module for each rule, with one function of its name: read, call the layers below, write."""

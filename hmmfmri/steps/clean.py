@@ -7,6 +7,7 @@ import numpy as np
 from hmmfmri.archive import read_archive
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.inputs.naming import without_folders
 from hmmfmri.inputs.recipe import Recipe
 from hmmfmri.inputs.tables.confounds import Confounds
 from hmmfmri.inputs.tables.regions import align
@@ -14,15 +15,43 @@ from hmmfmri.inputs.tables.series import read_region_table
 from hmmfmri.inputs.tables.text import fold
 from hmmfmri.inputs.tables.timeline import restore_timeline
 from hmmfmri.signals import denoise
-from hmmfmri.store.cleaned import Cleaned
+from hmmfmri.store.cleaned import Cleaned, write_cleaned
+from hmmfmri.store.derivatives import write_json
 from hmmfmri.store.layout import Layout
 from hmmfmri.store.manifest import Manifest, Run
+from hmmfmri.store.timeseries import write_timeseries
 
 MIN_DEGREES_OF_FREEDOM = 10  # left after regression; with fewer, a series is mostly its regressors
 MIN_USABLE_SHARE = 0.25  # of the regions
 
 
-def clean(settings: Settings, manifest: Manifest, run: Run) -> Cleaned:
+def clean(settings: Settings, manifest: Manifest, run: Run) -> None:
+    """Write a run's denoised series for the cohort and as a table, or the reason against it."""
+    layout = Layout(settings.output)
+    cleaned = _cleaned(settings, manifest, run)
+    table = layout.timeseries(run.key, manifest.atlas_name)
+    if not cleaned.reason:
+        write_timeseries(table, manifest.regions, cleaned.series)
+        about = {
+            "Description": "Denoised region means; n/a is a censored frame or an unusable region.",
+            "Sources": [run.source],
+            "RepetitionTime": cleaned.tr,
+            "SamplingFrequency": 1 / cleaned.tr,
+            "StartTime": cleaned.start_time,
+            "Atlas": manifest.atlas_name,
+            "DenoisingStrategy": manifest.denoise,
+            "ConfoundRegressors": cleaned.regressors,
+            "NumberOfVolumes": cleaned.n_frames,
+            "NumberOfVolumesCensored": cleaned.n_frames - cleaned.n_frames_kept,
+            "MeanFramewiseDisplacement": cleaned.mean_fd,
+            "Coverage": cleaned.coverage.astype(float).round(4) if run.is_image else None,
+            "Notes": cleaned.notes,
+        }
+        write_json(table.with_suffix(".json"), about)
+    write_cleaned(layout.cleaned(run.key), cleaned)
+
+
+def _cleaned(settings: Settings, manifest: Manifest, run: Run) -> Cleaned:
     """The cleaned run. A fault in its files becomes its `reason`."""
     cleaned = Cleaned(reason=run.problem, tr=run.tr or math.nan, start_time=run.start_time)
     # A damaged work file is no fault of the run, so it is read outside the block below.
@@ -35,7 +64,7 @@ def clean(settings: Settings, manifest: Manifest, run: Run) -> Cleaned:
             _fill(cleaned, settings, manifest, run, parcellated)
         except InputError as error:
             cleaned.reason = str(error)
-    cleaned.reason = cleaned.reason.replace(f"{settings.input}/", "")
+    cleaned.reason = without_folders(cleaned.reason, settings, run)
     return cleaned
 
 

@@ -6,31 +6,21 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.analysis.comparison.design import Comparison, design_comparison
+from hmmfmri.analysis.comparison.inference import Measured, run_tests, site_effects
 from hmmfmri.analysis.comparison.study import Study
 from hmmfmri.analysis.features import within_state_connectivity
 from hmmfmri.analysis.metrics import UNIT, find_units
 from hmmfmri.config import Settings
-from hmmfmri.group.subjects import Labelled, decoded_scans, read_study, selected_study, unit_metrics
+from hmmfmri.group.describe import name_states
+from hmmfmri.group.subjects import decoded_scans, read_study, selected_study, unit_metrics
 from hmmfmri.store.cohort import Cohort, Decoded
 from hmmfmri.store.derivatives import write_json, write_table
 from hmmfmri.store.layout import Fit, Layout
 from hmmfmri.store.manifest import Manifest
 
 
-def check_design(settings: Settings, manifest: Manifest) -> None:
-    """Raise InputError for each fault of the comparison that can be known before any job."""
-    study = selected_study(settings, manifest)
-    study.check()
-    design_comparison(study)
-    if settings.predict:
-        Labelled.of(study).labels.folds(settings.seed)
-
-
 def compare(settings: Settings, manifest: Manifest, fits: list[Fit]) -> None:
     """Write every model's tests and site effects, who was tested, and the design."""
-    from hmmfmri.analysis.comparison.inference import Measured, run_tests, site_effects
-    from hmmfmri.group.describe import name_states
-
     layout = Layout(settings.output)
     cohort = Cohort.open(layout)
     study = read_study(settings, cohort.runs)

@@ -1,135 +1,24 @@
-"""The diagnostics that need refits or surrogates. `judge` turns them into verdicts."""
+"""Say how far one model's states can be trusted."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
-from hmmfmri.analysis.diagnostics.halves import Halves
-from hmmfmri.analysis.diagnostics.selection import per_frame
-from hmmfmri.analysis.metrics import find_units
+from hmmfmri.analysis.diagnostics.checks import accuracy
+from hmmfmri.analysis.diagnostics.verdict import verdict
 from hmmfmri.config import Settings
-from hmmfmri.errors import InputError
-from hmmfmri.group.supervise import frame_labels
-from hmmfmri.hmm.agreement import agreement
-from hmmfmri.models import evidence
-from hmmfmri.models.fitting import fit_form, recount
-from hmmfmri.models.prepared import PreparedModel
+from hmmfmri.group.checking import Findings, fit_checks
 from hmmfmri.models.records import MODELS
-from hmmfmri.saved import load
-from hmmfmri.steps.fit import scope_of
-from hmmfmri.steps.judge import judge
-from hmmfmri.store.cohort import Cohort, write_arrays
-from hmmfmri.store.derivatives import write_json
+from hmmfmri.store.derivatives import read_json
 from hmmfmri.store.layout import Fit, Layout
 from hmmfmri.store.manifest import Manifest
 
-__all__ = ["diagnose", "judge"]
-
-# Refits use random subjects up to about this many frames, so their cost stops growing.
-SAMPLE_FRAMES = 300_000
-LARGE_COHORT = 50_000_000  # values
-SURROGATES = (20, 10)  # for each run, up to that size and past it
-
-Refit = Callable[[np.ndarray, int], PreparedModel]  # from places in the halves' series, and a seed
-
-
-def _describe(halves: Halves, subjects: np.ndarray, unit: str) -> str:
-    size, total = halves.subjects.max() + 1, subjects.max() + 1
-    if len(subjects) == 1:
-        return "the run"
-    return f"the {unit}s" if size == total else f"{size} of the {total} {unit}s"
-
-
-def _held_out(models: list[PreparedModel], halves: Halves, seed: int) -> dict[str, Any]:
-    """Score each half's model on the other half."""
-    if (baseline := MODELS[models[0].name].baseline) is None:
-        return {}
-    frames, own, rival = evidence.held_out_likelihoods(models, halves, baseline)
-    gain = evidence.surrogate_gain(models, halves, seed)
-    values: dict[str, Any] = {"by_subject": {"frames": gain.frames, "gain": gain.sums}}
-    values["surrogate_gain"], values["surrogate_gain_error"] = gain.mean, gain.error
-    for name, sums in (
-        ("held_out_log_likelihood", own),
-        ("baseline_log_likelihood", rival),
-        ("baseline_gain", own - rival),
-    ):
-        values[name], values[f"{name}_error"] = per_frame(sums, frames)
-    return values
-
-
-def _repeat(
-    model: PreparedModel, refit: Refit, halves: Halves, is_whole: bool, seed: int
-) -> dict[str, Any]:
-    """Three refits serve every check: one from another seed, and one for each half."""
-    values: dict[str, Any] = {}
-    reported = evidence.posteriors(model, halves.series)
-
-    def compare(name: str, *models: PreparedModel) -> None:
-        first, second = (
-            reported if each is model else evidence.posteriors(each, halves.series)
-            for each in models
-        )
-        found = agreement(first, second)
-        values[name] = found.overall
-        values[f"{name}_by_state"] = found.by_state[agreement(reported, first).order]
-
-    every = np.arange(len(halves.series))
-    if MODELS[model.name].supervised:  # Counting labels draws no random numbers.
-        compare("seed_agreement", model, model)
-    else:
-        compare("seed_agreement", model if is_whole else refit(every, seed), refit(every, seed + 1))
-    try:
-        models = [refit(halves.half(which), seed + 2 + which) for which in (0, 1)]
-    except InputError as error:
-        return values | {"halves_fault": str(error)}
-    compare("split_half_agreement", *models)
-    return values | _held_out(models, halves, seed)
-
-
-def _refits(
-    settings: Settings, manifest: Manifest, fit: Fit, cohort: Cohort, model: PreparedModel
-) -> dict[str, Any]:
-    record, scope = MODELS[fit.model], scope_of(settings, fit, cohort)
-    labels = frame_labels(settings, manifest, cohort) if record.supervised else None
-    runs = labels.labelled_runs() if labels else np.arange(len(cohort.series))
-    subjects, unit = cohort.subjects(runs)
-    series = [cohort.series[run] for run in runs]
-    halves = Halves.to_report(series, subjects, SAMPLE_FRAMES, settings.seed)
-    form = record.candidates(settings)[model.setup]
-
-    def refit(places: np.ndarray, seed: int) -> PreparedModel:
-        chosen = [halves.series[place] for place in places]
-        if labels:
-            return recount(model, chosen, labels.subset(runs[halves.runs[places]]))
-        return fit_form(scope, model.setup, form, chosen, seed)
-
-    is_whole = len(set(halves.runs)) == len(runs)
-    values = _repeat(model, refit, halves, is_whole, settings.seed)
-    values["frames_per_parameter"] = cohort.kept.sum() / model.n_parameters_
-    values["values_per_parameter"] = values["frames_per_parameter"] * model.n_channels
-    return values | {"halves": _describe(halves, subjects, unit)}
-
 
 def diagnose(settings: Settings, manifest: Manifest, fit: Fit) -> None:
-    """Write `checks.json` and `surrogate_metrics.npz`. A saved model is never refitted."""
-    layout = Layout(settings.output)
-    cohort, model = Cohort.open(layout), load(layout.results(fit) / "model.npz")
-    values = {} if settings.model_dir else _refits(settings, manifest, fit, cohort, model)
-    count = SURROGATES[len(cohort.kept) * model.n_channels > LARGE_COHORT]
-    units = find_units(cohort.runs)[1]
-    surrogates = evidence.surrogate_metrics(model, cohort.series, units, count, settings.seed)
-    write_arrays(layout.fit_work(fit) / "surrogate_metrics.npz", {"values": surrogates})
-    values |= {
-        "converged": getattr(model, "converged_", True),
-        "n_iter": getattr(model, "n_iter_", None),
-        "consensus": getattr(model, "consensus_", False),
-        "setup": model.setup,
-        "baselines_restored": model.state_means is not None,
-        "runs_evened_out": bool(model.n_evened),
-        "n_components": model.projection and model.n_channels,
-        "variance_kept": model.projection and model.projection.variance_kept,
-        "n_surrogates": len(surrogates),
-        **model.account,
-    }
-    write_json(layout.fit_work(fit) / "checks.json", values)
+    """Write `diagnostics.json`: the verdict, a sentence for each check, and the figures."""
+    layout, record = Layout(settings.output), MODELS[fit.model]
+    refits = read_json(layout.fit_work(fit) / "refits.json")
+    refits.pop("by_subject", None)
+    findings = Findings(settings, fit, refits)
+    checks = list(fit_checks(findings.values, record, findings.cohort.tr))
+    if record.supervised:
+        validation = read_json(layout.results(fit) / "validation.json")
+        checks.insert(0, accuracy(validation["balanced_accuracy"], validation["chance"]))
+    findings.values["verdict"], findings.values["advice"] = verdict(checks)
+    findings.write(checks)

@@ -26,18 +26,18 @@ def _recommended(layout: Layout, diagnostics: dict[Fit, dict]) -> Fit | None:
     if not sound:
         return None
     sound = [fit for fit in sound if diagnostics[fit]["verdict"] == DISTINCT] or sound
-    scores = [read_json(layout.fit_work(fit) / "checks.json")["by_subject"] for fit in sound]
+    scores = [read_json(layout.fit_work(fit) / "refits.json")["by_subject"] for fit in sound]
     sums, frames = np.array([each["gain"] for each in scores]), np.array(scores[0]["frames"])
     agreement = np.array([diagnostics[fit]["split_half_agreement"] for fit in sound])
     return sound[recommend(np.array([fit.k for fit in sound]), sums, frames, agreement)]
 
 
 def select(settings: Settings, manifest: Manifest, fits: list[Fit]) -> None:
-    """Write `selection.tsv`. Supervised and saved models have no choice to make, and no rows."""
+    """Write `selection.tsv`. A supervised model has no choice to make, and no rows."""
     layout = Layout(settings.output)
     models: dict[str, dict[Fit, dict]] = {}
     for fit in fits:
-        if not (MODELS[fit.model].supervised or settings.model_dir):
+        if not MODELS[fit.model].supervised:
             file = layout.results(fit) / "diagnostics.json"
             models.setdefault(fit.model, {})[fit] = read_json(file)
     rows = []

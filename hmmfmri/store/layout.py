@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+PRIVATE = ".hmmfmri"  # holds locks, receipts and each command's plan
+
 
 class Fit(NamedTuple):
     """One model with one number of states."""
@@ -30,6 +32,30 @@ class Layout:
     def work(self) -> Path:
         """What one step hands to the next; not for users."""
         return self.root / "work"
+
+    @property
+    def private(self) -> Path:
+        return self.root / PRIVATE
+
+    @property
+    def superseded(self) -> Path:
+        return self.root / "superseded"
+
+    @property
+    def config(self) -> Path:
+        return self.group / "config.yaml"
+
+    @property
+    def demo_input(self) -> Path:
+        return self.root / "sourcedata"
+
+    @property
+    def demo_mark(self) -> Path:
+        """There as long as the folder holds the demo and nothing else."""
+        return self.private / "demo"
+
+    def is_for_users(self, path: str | Path) -> bool:
+        return not Path(path).is_relative_to(self.work) and not Path(path).name.startswith(".")
 
     @property
     def cohort(self) -> Path:

@@ -13,7 +13,7 @@ class Run:
     """One acquisition and the files that belong to it.
 
     `session` and `task` are bare labels. `source` is relative to the input folder; the other
-    paths are absolute. The stamps change whenever anything that their step reads does.
+    paths are absolute.
     """
 
     key: str
@@ -25,8 +25,6 @@ class Run:
     tr: float | None = None
     start_time: float = 0.0
     events: Path | None = None
-    image_stamp: str = ""
-    clean_stamp: str = ""
     problem: str = ""  # why the run cannot be used, where planning can already tell
     mask: str | None = None
     confounds: str | None = None
@@ -52,6 +50,7 @@ class Manifest:
     atlas_file: Path | None = None  # what images are parcellated with: a volume or a dlabel
     regions_in: str = "columns"
     table_names: list[str] = field(default_factory=list)  # what tables call each region
+    simulated: bool = False  # as the dataset's description says
 
     def write(self, path: Path) -> None:
         content = vars(self) | {"runs": [vars(run) for run in self.runs]}

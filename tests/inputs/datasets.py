@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.config import Settings
-from hmmfmri.inputs.scan import plan
-from hmmfmri.steps.extract import clean_run, parcellate_run
+from hmmfmri.inputs.scan import scan
 from hmmfmri.store.cleaned import read_cleaned
 from hmmfmri.store.layout import Layout
+from testbed.driver import Analysis
 
 MNI = "MNI152NLin2009cAsym"
 AFFINE = np.diag([2.0, 2.0, 2.0, 1.0])
@@ -78,16 +78,12 @@ class Dataset:
         return Settings(**{"input": self.root, "output": self.output, "atlas": atlas} | options)
 
     def plan(self, **options):
-        return plan(self.settings(**options))
+        return scan(self.settings(**options))
 
     def clean(self, **options):
         """Each run's result, in the order of their keys."""
-        settings = self.settings(**options)
-        self.manifest = manifest = plan(settings)
-        for run in manifest.runs:
-            if run.is_image:
-                parcellate_run(settings, manifest, run)
-            clean_run(settings, manifest, run)
+        analysis = Analysis(self.settings(level="participant", **options)).make()
+        self.manifest = manifest = analysis.manifest
         return [read_cleaned(Layout(self.output).cleaned(run.key)) for run in manifest.runs]
 
 

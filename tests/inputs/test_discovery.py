@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from hmmfmri import InputError
+from hmmfmri.jobs.changes import find_changes
+from hmmfmri.jobs.planning import plan_command
 from hmmfmri.store.manifest import Manifest
 from tests.inputs.datasets import AFFINE, LABELS, MNI, censored, confounds, save, volumes, write
 
@@ -146,15 +148,11 @@ def test_datalad_links(dataset):
     content = target.read_bytes()
     target.unlink()
     fetched, absent = dataset.clean()
-    before = dataset.manifest.runs
     assert not fetched.reason
     assert "datalad get" in absent.reason
     write(target, content)
+    assert len(find_changes(plan_command(dataset.settings(level="participant"))).to_do) == 2
     assert [cleaned.reason for cleaned in dataset.clean()] == ["", ""]
-    changed = [
-        a.clean_stamp != b.clean_stamp for a, b in zip(before, dataset.manifest.runs, strict=True)
-    ]
-    assert changed == [False, True]
 
 
 @pytest.mark.parametrize("header_tr", [1000, 1, 0])
@@ -198,16 +196,19 @@ def test_grids_may_differ_between_subjects(dataset):
     np.testing.assert_allclose(first.series, second.series, rtol=1e-6)
 
 
-def test_stamps_follow_what_each_step_reads(dataset):
+def test_a_job_is_outdated_by_the_files_that_it_reads(dataset):
+    def outdated():
+        changes = find_changes(plan_command(dataset.settings(level="participant")))
+        return {name.partition("/")[0] for name in changes.to_do}
+
     image = dataset.add()
-    (first,) = dataset.plan().runs
+    dataset.clean()
+    assert outdated() == set()
     write(dataset.func("sub-01_task-rest_desc-confounds_timeseries.tsv"), confounds(spikes=[9]))
-    (second,) = dataset.plan().runs
-    assert second.image_stamp == first.image_stamp
-    assert second.clean_stamp != first.clean_stamp
+    assert outdated() == {"clean"}
     assert censored(dataset.clean()[0]) == [9]
     save(image.with_name(image.name.replace("preproc_bold", "brain_mask")), LABELS > 0)
-    assert dataset.plan().runs[0].image_stamp != first.image_stamp
+    assert outdated() == {"parcellate", "clean"}
 
 
 def test_the_manifest_survives_its_file(dataset, tmp_path):

@@ -1,25 +1,25 @@
 import json
 import os
-import shutil
+import pkgutil
 import threading
-from dataclasses import replace
+from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
 
+from hmmfmri import steps
 from hmmfmri.cli import main
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.files import atomic, write_text
 from hmmfmri.jobs import locks, resources
 from hmmfmri.jobs.__main__ import limit_threads, share_compiled_code
-from hmmfmri.jobs.batches import batch_runs, remember
 from hmmfmri.jobs.command import Command
-from hmmfmri.jobs.folder import check_output, claim_output
-from hmmfmri.jobs.ledger import Ledger
-from hmmfmri.jobs.stale import retire_previous_cohort, retire_unwanted
-from hmmfmri.store.layout import Fit
+from hmmfmri.jobs.folder import check_output, claim_output, describe_output
+from hmmfmri.jobs.receipts import Basis, Receipts
+from hmmfmri.rules import STEPS
 from hmmfmri.store.manifest import Manifest, Run
+from testbed.commands import contents
 
 
 def manifest(n_runs):
@@ -27,63 +27,37 @@ def manifest(n_runs):
     return Manifest(runs, ["A"])
 
 
-@pytest.fixture
-def ledger(tmp_path):
-    """After a job that wrote two files, beside one of the user's."""
-    ledger = Ledger(tmp_path)
-    ledger.date_memory()
-    write_text(tmp_path / "results/notes.txt", "mine")
-    with ledger.recording("results/main.json"):
-        write_text(tmp_path / "results/main.json", "{}")
-        write_text(tmp_path / "results/figures/extra.svg", "")
-    return ledger
+BASIS = Basis("1", "", "", {}, [])
 
 
-def test_retiring_a_job_removes_its_files_and_no_other(ledger, tmp_path):
-    ledger.retire(lambda output: output == "results/main.json")
-    assert [path.name for path in (tmp_path / "results").iterdir()] == ["notes.txt"]
+def test_a_job_that_runs_again_removes_what_it_no_longer_writes_and_nothing_else(tmp_path):
+    write_text(tmp_path / "notes.txt", "mine")
+    for names in (["main.json", "extra.svg"], ["main.json"]):
+        with Receipts(tmp_path).recording("job", BASIS):
+            for name in names:
+                write_text(tmp_path / name, "")
+    assert sorted(contents(tmp_path, "*")) == ["main.json", "notes.txt"]
+    assert Receipts(tmp_path).read("job") == (["main.json"], BASIS, True)
 
 
-def test_a_job_that_lost_a_file_is_incomplete(ledger, tmp_path):
-    assert ledger.incomplete(["results/main.json"]) == []
-    (tmp_path / "results/figures/extra.svg").unlink()
-    assert ledger.incomplete(["results/main.json"]) == ["results/main.json"]
-
-
-def test_a_job_whose_settings_snakemake_forgot_is_incomplete(ledger, tmp_path):
-    shutil.rmtree(tmp_path / ".snakemake")
-    assert ledger.incomplete(["results/main.json"]) == ["results/main.json"]
-
-
-def test_the_scratch_file_of_an_interrupted_job_goes_on_the_next_try(ledger, tmp_path):
-    writing = atomic(tmp_path / "results/main.json")
-    with pytest.raises(KeyboardInterrupt), ledger.recording("results/main.json"):
+def test_the_scratch_file_of_an_interrupted_job_goes_on_the_next_try(tmp_path):
+    receipts, writing = Receipts(tmp_path), atomic(tmp_path / "results/main.json")
+    with pytest.raises(KeyboardInterrupt), receipts.recording("job", BASIS):
         scratch = writing.__enter__()  # never left, as after a kill
         scratch.write_text("{")
         raise KeyboardInterrupt
-    assert scratch.exists()
-    with ledger.recording("results/main.json"):
-        assert not scratch.exists()
+    assert not receipts.read("job").is_finished
+    with receipts.recording("job", BASIS):
+        assert scratch.exists()
+    assert not scratch.exists()
 
 
-def test_other_models_stay_until_the_cohort_changes_and_unwanted_results_go(tmp_path):
-    command = Command(Settings(input="in", output=tmp_path), manifest(3), [Fit("cpd", 6)])
-    series, model = "work/runs/sub-0002_cleaned.npz", "group/model-cpd_k-6/model.npz"
-    other, prediction = "group/model-ica_k-6/model.npz", "group/model-cpd_k-6/prediction.json"
-    written = [series, model, other, prediction]
-    retire_previous_cohort(command)
-    for output in written:
-        with Ledger(tmp_path).recording(output):
-            write_text(tmp_path / output, "")
-
-    def left():
-        return [output for output in written if (tmp_path / output).exists()]
-
-    retire_unwanted(command)
-    retire_previous_cohort(command)
-    assert left() == [series, model, other]
-    retire_previous_cohort(replace(command, manifest=manifest(2)))
-    assert left() == [series]
+def test_each_step_has_its_module_and_reads_only_settings_that_exist():
+    assert {module.name for module in pkgutil.iter_modules(steps.__path__)} == set(STEPS)
+    for name, step in STEPS.items():
+        assert callable(getattr(import_module(f"hmmfmri.steps.{name}"), name))
+        assert set(step.settings) <= set(Settings.model_fields)
+        assert set(step.after) <= set(STEPS)
 
 
 def test_a_job_limits_its_threads_and_caches_code_outside_a_read_only_install(
@@ -109,9 +83,9 @@ def test_a_job_limits_its_threads_and_caches_code_outside_a_read_only_install(
 )
 def test_commands_wait_only_for_what_they_share(first, second, waits, tmp_path):
     waited = threading.Event()
-    held = locks.acquire(tmp_path, first, waited.set)
+    held = locks.acquire(tmp_path, first, print)
 
-    def release():
+    def release(message=""):
         waited.set()
         for lock in held:
             lock.close()
@@ -122,27 +96,14 @@ def test_commands_wait_only_for_what_they_share(first, second, waits, tmp_path):
     release()
 
 
-def test_a_thousand_runs_make_tens_of_batches_and_earlier_ones_are_kept(tmp_path):
-    settings, everyone = Settings(input=tmp_path / "in", output=tmp_path), manifest(1000)
-    earlier = batch_runs(settings, replace(everyone, runs=everyone.runs[70:73]))
-    remember(tmp_path, earlier)
-    batches = batch_runs(settings, everyone)
-    assert len(batches) == 21
-    assert earlier.items() <= batches.items()
-    assert sorted(key for keys in batches.values() for key in keys) == [
-        run.key for run in everyone.runs
-    ]
-    assert not batch_runs(settings.model_copy(update={"low_pass": 0.1}), everyone).keys() & batches
-
-
 def test_resources_grow_with_the_data_and_with_each_retry(tmp_path):
-    command = Command(Settings(input=tmp_path, output=tmp_path / "out"), manifest(200))
+    command = Command(Settings(input=tmp_path, output=tmp_path / "out"), manifest(200), [])
     with (tmp_path / "1.tsv").open("wb") as file:
         file.truncate(500_000_000)
     small, large = SimpleNamespace(key="sub-0000"), SimpleNamespace(key="sub-0001")
-    for amount in resources.for_image(command).values():
+    for amount in resources.for_step(command, STEPS["parcellate"]).values():
         assert amount(small, 1) < amount(large, 1) < amount(large, 2)
-    assert resources.threads(command) > 1
+    assert resources.threads(command, STEPS["fit"]) > 1
 
 
 @pytest.mark.parametrize(
@@ -178,7 +139,7 @@ def test_derivatives_may_hold_the_output_and_users_may_add_to_its_description(tm
     path = settings.output / "dataset_description.json"
     path.write_text(json.dumps({"Authors": ["The lab"]}))
     check_output(settings)
-    claim_output(settings.output)
+    describe_output(settings)
     assert {"Authors", "GeneratedBy"} <= json.loads(path.read_bytes()).keys()
 
 

@@ -21,7 +21,7 @@ def test_changing_censored_frames_changes_no_output(demo_output, tmp_path):
         found = {}
         for pattern in ("*.tsv", "*.json", "*.html", "*.svg"):
             found |= contents(output, pattern)
-        return found
+        return {name: found[name] for name in found if not name.startswith("superseded/")}
 
     before = results()
     generator = np.random.default_rng(0)

@@ -1,7 +1,6 @@
 """The demo: what it finds, what it writes, and what a changed setting would redo."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,11 +8,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from testbed.commands import contents, demo_recovery, hmmfmri, planned_rules
+from hmmfmri.jobs.changes import find_changes
+from testbed.commands import contents, demo_recovery, hmmfmri
+from testbed.driver import Analysis
 
 PAGES = {"group_page", "subject_pages"}
-STATISTICS = {"compare", "reference"} | PAGES
-MODELS = {"fit", "decode", "diagnose", "judge", "select"} | STATISTICS
+MODELS = (
+    {"fit", "decode", "surrogates", "refit", "diagnose", "select"}
+    | {"compare", "reference"}
+    | PAGES
+)
 
 
 @pytest.mark.parametrize("model", ["gaussian", "cpd", "ica"])
@@ -61,7 +65,7 @@ def test_a_second_run_does_nothing_and_repeats_the_result(demo_output):
 @pytest.mark.parametrize(
     ("change", "rules"),
     [
-        ("--covariates age", STATISTICS),
+        ("--covariates age", {"compare"} | PAGES),
         ("--duration poisson", {"group_page"}),
         ("--setup patterns", MODELS),
         ("--lags 2", MODELS),
@@ -69,16 +73,8 @@ def test_a_second_run_does_nothing_and_repeats_the_result(demo_output):
     ],
 )
 def test_a_changed_setting_reruns_only_what_depends_on_it(demo_output, change, rules):
-    assert planned_rules("demo", demo_output, *change.split()) == rules
-
-
-def test_all_is_redone_once_snakemakes_record_of_the_settings_is_lost(demo_output, tmp_path):
-    (atlas,) = demo_output.glob("sourcedata/*_dseg.nii.gz")
-    command = ["run", demo_output / "sourcedata", tmp_path, "participant", "--atlas", atlas]
-    command += ["--participant-label", "01"]
-    hmmfmri(*command)
-    shutil.rmtree(tmp_path / ".snakemake")
-    assert planned_rules(*command) == {"parcellate", "clean"}
+    changes = find_changes(Analysis("demo", demo_output, *change.split()).command)
+    assert {name.partition("/")[0] for name in changes.to_do} == rules
 
 
 def test_applying_a_model_to_one_subject_repeats_their_states(demo_output, tmp_path):

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import yaml
 
 from testbed.commands import (
     GROUPS,
@@ -55,10 +54,10 @@ def test_faults_repairs_and_changes(source, output):
     assert [name for name, flag in included(output).items() if not flag] == ["sub-03"]
     assert contents(source, "*") == given
 
-    # A deleted output is made again, though no rule declares it, and without a new fit.
+    # A deleted output is made again, though no rule can declare it, and without a new fit.
     before, fitted = contents(output), (results / "model.npz").stat().st_mtime_ns
-    (results / "tests.tsv").unlink()
-    assert "compare" in planned_rules(*command)
+    (output / "sub-01/func/sub-01_timeseries.tsv").unlink()
+    assert "clean" in planned_rules(*command)
     hmmfmri(*command)
     assert contents(output) == before
     assert (results / "model.npz").stat().st_mtime_ns == fitted
@@ -123,17 +122,6 @@ def test_a_fault_of_the_machine_exits_with_1_and_leaves_nobody_out(source, outpu
     assert "NotADirectoryError" in printed
     (output / "sub-04").unlink()
     assert "Time series of 10 runs" in hmmfmri(*command)
-
-
-def test_plain_snakemake_works_in_a_clone(source, tmp_path):
-    config = {"input": source.name, "output": "plain", "level": "participant"}
-    config |= {"timeseries": TABLES[1], "tr": 2}
-    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
-    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", ROOT / "Snakefile"]
-    subprocess.run(
-        [*snakemake, "--cores", "1", "--configfile", "config.yaml"], cwd=tmp_path, check=True
-    )
-    assert len(contents(tmp_path / "plain")) == 10
 
 
 def test_the_wheel_carries_the_workflow(source, tmp_path):

@@ -11,6 +11,8 @@ from hmmfmri.analysis.prediction.reference import Reference
 from hmmfmri.config import Settings
 from hmmfmri.models.records import MODELS
 from hmmfmri.models.tables import long_form
+from hmmfmri.report.results import Results
+from hmmfmri.report.subject import SubjectPages
 from hmmfmri.store.cleaned import Cleaned, write_cleaned
 from hmmfmri.store.cohort import write_arrays
 from hmmfmri.store.derivatives import read_table, write_json, write_table
@@ -238,3 +240,11 @@ def add_optional_results(case):
     )
     write_table(results / "placement.tsv", table)
     write_table(results / "scores.tsv", pd.DataFrame({"participant_id": ["sub-02"], "score": 1.25}))
+
+
+def subject_pages(settings, manifest, fits, subjects):
+    """Write only these subjects' pages."""
+    results = Results(settings, fits)
+    pages = SubjectPages(results, manifest, results.frames(results.featured))
+    for subject in subjects:
+        pages.write(subject)

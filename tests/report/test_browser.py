@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hmmfmri.steps.report import group_page, subject_pages
-from tests.report.made_up import add_optional_results, large_output, made_up_output
+from hmmfmri.steps.group_page import group_page
+from tests.report.made_up import add_optional_results, large_output, made_up_output, subject_pages
 
 # Texts that reach outside their figure, or lie on one another.
 CROWDED = """() => [...document.querySelectorAll("figure svg")].flatMap(svg => {

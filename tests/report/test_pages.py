@@ -9,10 +9,12 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from hmmfmri.steps.report import group_page, subject_pages, summary
+from hmmfmri.report.answer import summary
+from hmmfmri.report.results import Results
+from hmmfmri.steps.group_page import group_page
 from hmmfmri.store.derivatives import read_json, read_table, write_json, write_table
 from hmmfmri.store.layout import Layout
-from tests.report.made_up import REASON, made_up_output
+from tests.report.made_up import REASON, made_up_output, subject_pages
 
 
 def text(path):
@@ -42,7 +44,7 @@ def case(tmp_path):
 
 
 def test_the_answer_gives_who_was_analysed_and_each_effect_in_its_direction(case):
-    sentences = summary(case.settings, case.fits)
+    sentences = summary(Results(case.settings, case.fits))
     assert sentences[0].startswith("Analysed: 5 runs of 5 subjects (control: 3, patient: 2);")
     assert sentences[1].startswith("Left out: 1 of 6 runs (control: 0 of 3, patient: 1 of 3)")
     assert sentences[2].startswith(
@@ -62,14 +64,14 @@ def test_the_answer_gives_who_was_analysed_and_each_effect_in_its_direction(case
 
 def test_the_answer_rests_on_the_study_wide_correction(case):
     change_tests(case, p=0.001, p_fwe=0.001, q_fdr=0.001, p_study=0.0504, dynamic=0)
-    verdict = summary(case.settings, case.fits)[2]
+    verdict = summary(Results(case.settings, case.fits))[2]
     assert verdict.startswith("No effect survives")
     assert "p = 0.0504" in verdict
 
 
 def test_the_page_words_every_surviving_effect_and_the_terminal_the_first_three(case):
     change_tests(case, p_study=0.01)
-    assert sum("corrected p" in line for line in summary(case.settings, case.fits)) == 3
+    assert sum("corrected p" in line for line in summary(Results(case.settings, case.fits))) == 3
     assert write_pages(case)[0].count("corrected p = 0.010") == 23
 
 
@@ -86,12 +88,12 @@ def test_the_page_words_every_surviving_effect_and_the_terminal_the_first_three(
 )
 def test_each_kind_of_contrast_is_put_into_words(case, contrast, expected):
     change_tests(case, contrast=contrast)
-    assert expected in summary(case.settings, case.fits)[3]
+    assert expected in summary(Results(case.settings, case.fits))[3]
 
 
 def test_the_summary_loads_no_drawing_or_fitting_library():
     heavy = "{'jinja2', 'PIL', 'nibabel', 'nilearn', 'numba', 'scipy'}"
-    code = f"import sys, hmmfmri.steps.report; print({heavy} & set(sys.modules))"
+    code = f"import sys, hmmfmri.report.answer; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

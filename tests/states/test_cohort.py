@@ -4,12 +4,8 @@ import pytest
 from hmmfmri.errors import InputError
 from hmmfmri.store.cohort import Cohort
 from hmmfmri.store.derivatives import read_table
-from testbed.cohorts import (
-    N_REGIONS,
-    REGIONS,
-    Analysis,
-    write_run,
-)
+from testbed.cohorts import N_REGIONS, REGIONS, write_run
+from testbed.driver import Analysis
 
 
 def noise(n_runs, n_frames=60):
@@ -19,7 +15,7 @@ def noise(n_runs, n_frames=60):
 def assembled(tmp_path, runs, options="", rates=None):
     for number, run in enumerate(runs):
         write_run(tmp_path / "in", number + 1, run, rates[number] if rates else 2.0)
-    return Analysis.of_tables(tmp_path / "in", tmp_path / "out", options)
+    return Analysis.of_tables(tmp_path / "in", tmp_path / "out", options).make("assemble")
 
 
 def test_a_region_is_dropped_only_when_over_a_tenth_of_the_runs_lack_it(tmp_path):

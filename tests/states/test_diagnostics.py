@@ -3,8 +3,9 @@ import pytest
 
 from hmmfmri.analysis.diagnostics import halves
 from hmmfmri.analysis.diagnostics.verdict import DISTINCT, NOT_REPEATABLE
-from hmmfmri.steps import diagnose
-from testbed.cohorts import Analysis, failed, write_cohort
+from hmmfmri.steps import refit
+from testbed.cohorts import failed, write_cohort
+from testbed.driver import Analysis
 
 
 def analysis(tmp_path, kind, options, **cohort):
@@ -70,7 +71,7 @@ def test_a_single_run_is_split_in_time(tmp_path):
 
 
 def test_a_large_cohort_is_refitted_on_some_of_its_subjects(tmp_path, monkeypatch):
-    monkeypatch.setattr(diagnose, "SAMPLE_FRAMES", 2500)
+    monkeypatch.setattr(refit, "SAMPLE_FRAMES", 2500)
     monkeypatch.setattr(halves, "MIN_SUBJECTS", 4)
     found = analysis(tmp_path, "sound", "--model cpd --states 3").diagnostics()
     assert found["halves"] == "10 of the 16 subjects"

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from hmmfmri import load
-from testbed.cohorts import Analysis
+from testbed.driver import Analysis
 
 SCORES_WHEN_SAVED = {
     "format-1/cpd.npz": -2066.0248,

@@ -11,7 +11,8 @@ from hmmfmri.errors import InputError
 from hmmfmri.group import describe
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.store.derivatives import read_json, read_table
-from testbed.cohorts import PATTERN, REGIONS, Analysis, write_cohort, write_run
+from testbed.cohorts import PATTERN, REGIONS, write_cohort, write_run
+from testbed.driver import Analysis
 
 MODELS = ["cpd", "ica", "gaussian", "segment"]
 

@@ -5,7 +5,8 @@ import pytest
 import hmmfmri
 from hmmfmri.errors import InputError
 from hmmfmri.store.derivatives import read_json, read_table
-from testbed.cohorts import PATTERN, Analysis, failed, state_maps, sticky_path, write_run
+from testbed.cohorts import PATTERN, failed, state_maps, sticky_path, write_run
+from testbed.driver import Analysis
 
 NAMES = np.array(["awake", "deep", "light"])
 OPTIONS = "--model supervised --label-delay 4"

@@ -4,9 +4,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from hmmfmri.errors import InputError
-from hmmfmri.steps import compare, diagnose, place, predict
+from hmmfmri.group.subjects import check_design
+from hmmfmri.steps import fold
 from hmmfmri.store.derivatives import read_json, read_table
-from testbed.cohorts import N_REGIONS, PATTERN, Analysis, state_maps, sticky_path, write_run
+from testbed.cohorts import N_REGIONS, PATTERN, state_maps, sticky_path, write_run
+from testbed.driver import Analysis
 
 OPTIONS = (
     "--model gaussian --states 2 --restarts 1 --draws 999 --group-column group --control control "
@@ -30,12 +32,8 @@ def trained(tmp_path_factory):
         "site": np.where(numbers <= N / 2, "north", "south"),
     }
     pd.DataFrame(table).to_csv(folder / "in/participants.tsv", sep="\t", index=False, na_rep="n/a")
-    study = Analysis.of_tables(folder / "in", folder / "out", OPTIONS).decode()
-    study.run(diagnose.diagnose)
-    compare.compare(study.settings, study.manifest, study.fits)
-    for fold in range(predict.N_FOLDS):
-        predict.predict_fold(study.settings, study.manifest, study.fits[0], fold)
-    return study.run(predict.predict, place.reference)
+    study = Analysis.of_tables(folder / "in", folder / "out", OPTIONS)
+    return study.make("compare", "predict", "reference")
 
 
 def test_the_planted_difference_is_found_overall_and_at_each_site(trained):
@@ -68,16 +66,16 @@ def test_prediction_holds_out_sites_and_reports_the_auc_of_its_scores(trained):
 
 
 def test_a_folds_states_are_fitted_without_its_subjects(trained, monkeypatch):
-    seen, fit_model = [], predict.fit_model
-    monkeypatch.setattr(predict, "fit_model", lambda *a: seen.append(len(a[3])) or fit_model(*a))
-    predict.predict_fold(trained.settings, trained.manifest, trained.fits[0], 0)
+    seen, fit_model = [], fold.fit_model
+    monkeypatch.setattr(fold, "fit_model", lambda *a: seen.append(len(a[3])) or fit_model(*a))
+    fold.fold(trained.settings, trained.manifest, trained.fits[0], 0)
     assert seen == [15]
 
 
 def test_a_subject_is_placed_and_scored_alike_alone_and_in_a_batch(trained, tmp_path):
     def applied(name, *options):
         paths = trained.results(), trained.settings.input, tmp_path / name
-        new = Analysis("apply", *paths, "--timeseries", PATTERN, *options).decode().run(place.place)
+        new = Analysis("apply", *paths, "--timeseries", PATTERN, *options).make("apply_place")
         return [read_table(new.results() / f"{file}.tsv") for file in ("placement", "scores")]
 
     batch, alone = applied("batch"), applied("alone", "--participant-label", "04")
@@ -93,4 +91,4 @@ def test_a_subject_is_placed_and_scored_alike_alone_and_in_a_batch(trained, tmp_
 def test_a_wrong_control_is_refused_before_any_job(trained):
     settings = trained.settings.model_copy(update={"control": "healthy"})
     with pytest.raises(InputError, match=r"participants\.tsv: --control 'healthy'"):
-        compare.check_design(settings, trained.manifest)
+        check_design(settings, trained.manifest)

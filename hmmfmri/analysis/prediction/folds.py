@@ -8,6 +8,7 @@ import numpy as np
 from hmmfmri.analysis.prediction.classifier import fit_linear, fit_ridge
 from hmmfmri.errors import InputError
 
+FEATURE_SETS = ("dynamic", "static", "combined")
 N_FOLDS = 5
 _Z = 1.959964
 

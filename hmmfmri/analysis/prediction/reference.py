@@ -1,8 +1,8 @@
 """The training controls' metrics and the classifier, against which new subjects are placed."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,8 @@ class Reference:
     sessions: np.ndarray
     tasks: np.ndarray
     classifier: Classifier | None = None
+    model_id: str | None = None  # of the fit that decoded the controls
+    defaults: dict[str, Any] = field(default_factory=dict)  # for reading new scans alike
 
     def controls(self, session: str | None, task: str | None) -> np.ndarray:
         """The controls' metrics in that task and session, or in all where they have none such."""
@@ -72,6 +74,8 @@ class Reference:
             "control": self.control,
             "n_states": self.n_states,
             "classifier_regions": [],
+            "model_id": self.model_id,
+            "defaults": self.defaults,
         }
         arrays = {"values": self.values, "sessions": self.sessions, "tasks": self.tasks}
         if self.classifier:
@@ -104,7 +108,8 @@ class Reference:
                 classifier = Classifier(regions, features, Linear(**part("linear")))
             k, labels = header["n_states"], (arrays["sessions"], arrays["tasks"])
             values = arrays["values"].reshape(len(labels[0]), len(measure_names(k)))
-            return cls(header["control"], k, values, *labels, classifier)
+            added = {name: header[name] for name in ("model_id", "defaults") if name in header}
+            return cls(header["control"], k, values, *labels, classifier, **added)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{path} is damaged, or is not the reference of a model ({error}). Copy it again "

@@ -4,5 +4,6 @@ scheduler: greedy
 # hmmfmri takes its own locks, which a kill releases.
 nolock: true
 rerun-incomplete: true
-# A declared output stands for all that its job wrote, so its checksum proves nothing.
-max-checksum-file-size: 0
+# Each job's receipt says what is outdated, so Snakemake needs no record of its own.
+rerun-triggers: mtime
+drop-metadata: true

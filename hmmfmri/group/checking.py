@@ -1,4 +1,4 @@
-"""Say how far one model's states can be trusted: `diagnostics.json`."""
+"""The checks in `diagnostics.json`, from a model's refits and from its decoded states."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,42 +9,29 @@ import pandas as pd
 from hmmfmri.analysis.diagnostics import associations
 from hmmfmri.analysis.diagnostics import checks as diagnostics
 from hmmfmri.analysis.diagnostics.checks import Check
-from hmmfmri.analysis.diagnostics.verdict import verdict
 from hmmfmri.analysis.metrics import find_units
 from hmmfmri.config import Settings
-from hmmfmri.errors import InputError
 from hmmfmri.inputs.tables.participants import read_participants, subject_values
-from hmmfmri.models.records import MODELS, Record
+from hmmfmri.models.records import Record
 from hmmfmri.store.cohort import Cohort, Decoded
 from hmmfmri.store.derivatives import read_json, read_table, write_json
 from hmmfmri.store.layout import Fit, Layout
-from hmmfmri.store.manifest import Manifest
 
 Values = dict[str, Any]
 
 # What only refits can tell. `apply` repeats it from the training run's diagnostics.
-_OF_THE_MODEL = (
+OF_THE_MODEL = (
     *("seed_agreement", "seed_agreement_by_state", "halves"),
     *("frames_per_parameter", "values_per_parameter"),
     *("split_half_agreement", "split_half_agreement_by_state"),
     *("held_out_log_likelihood", "held_out_log_likelihood_error", "baseline_log_likelihood"),
     *("baseline_gain", "baseline_gain_error", "surrogate_gain", "surrogate_gain_error"),
+    *("verdict", "advice"),
 )
-_VERDICT = ("verdict", "advice")
 
 
-def _training_values(settings: Settings) -> Values:
-    if not settings.model_dir or not (file := settings.model_dir / "diagnostics.json").is_file():
-        return {}
-    try:
-        found = read_json(file)
-        judged = {name: found.get(name) for name in _VERDICT}  # format 1 has none
-        return {name: found[name] for name in _OF_THE_MODEL} | judged
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{file} is damaged; copy it again, or remove it") from error
-
-
-def _fit_checks(values: Values, record: Record, tr: float) -> Iterator[Check]:
+def fit_checks(values: Values, record: Record, tr: float) -> Iterator[Check]:
+    """Those that the verdict rests on."""
     if not record.supervised:
         yield diagnostics.convergence(values["converged"], values["n_iter"])
         if values["seed_agreement"] is not None:
@@ -72,12 +59,16 @@ def _fit_checks(values: Values, record: Record, tr: float) -> Iterator[Check]:
         yield surrogates
 
 
-class _Findings:
+class Findings:
     """The checks that need only the decoded states. Each also records its figures in `values`."""
 
     def __init__(self, settings: Settings, fit: Fit, values: Values) -> None:
         layout = Layout(settings.output)
-        self.settings, self.k, self.values = settings, fit.k, values
+        self.settings, self.k, self.file = settings, fit.k, layout.results(fit) / "diagnostics.json"
+        self.values: Values = dict.fromkeys(OF_THE_MODEL) | values
+        self.values |= read_json(layout.fit_work(fit) / "account.json")
+        with np.load(layout.fit_work(fit) / "surrogate_metrics.npz") as saved:
+            self.values["n_surrogates"] = len(saved["values"])
         self.cohort = cohort = Cohort.open(layout)
         decoded = Decoded.open(layout, fit)
         self.paths, self.posteriors, self.kept = map(
@@ -168,29 +159,10 @@ class _Findings:
         if np.isfinite(found["occupancy"]):
             yield diagnostics.reliability(found, bool(self.settings.test or self.settings.predict))
 
-
-def judge(settings: Settings, manifest: Manifest, fit: Fit) -> None:
-    """Write `diagnostics.json`: the verdict, a sentence for each check, and the figures."""
-    layout = Layout(settings.output)
-    values = dict.fromkeys(_OF_THE_MODEL + _VERDICT) | _training_values(settings)
-    values |= read_json(layout.fit_work(fit) / "checks.json")
-    values.pop("by_subject", None)
-    record, findings = MODELS[fit.model], _Findings(settings, fit, values)
-    checks = list(_fit_checks(values, record, findings.cohort.tr))
-    if record.supervised and not settings.model_dir:
-        validation = read_json(layout.results(fit) / "validation.json")
-        checks.insert(
-            0, diagnostics.accuracy(validation["balanced_accuracy"], validation["chance"])
-        )
-    if not settings.model_dir:
-        values["verdict"], values["advice"] = verdict(checks)
-    checks += [*findings.occupancy(), *findings.motion(), *findings.site()]
-    checks += [*findings.global_signal(), *findings.reliability()]
-    write_json(
-        layout.results(fit) / "diagnostics.json",
-        {
-            "warnings": [check.sentence for check in checks if check.passed is False],
-            "checks": [check._asdict() for check in checks],
-            **values,
-        },
-    )
+    def write(self, checks: list[Check]) -> None:
+        """Write `diagnostics.json`, with these checks ahead of the decoded states' own."""
+        checks = [*checks, *self.occupancy(), *self.motion(), *self.site()]
+        checks += [*self.global_signal(), *self.reliability()]
+        warnings = [check.sentence for check in checks if check.passed is False]
+        listed = {"warnings": warnings, "checks": [check._asdict() for check in checks]}
+        write_json(self.file, listed | self.values)
