@@ -19,16 +19,18 @@ participant_label: []
 task: []
 # Only these sessions.
 session: []
+# Leave out these subjects or runs, as sub-07 or sub-07_run-2, or those in a file.
+exclude: []
 # The output space to read, if there are several.
 space: null
 # The res- label to read, if there are several.
 resolution: null
 
 # ---- Atlas
-# A label image, or an atlas of TemplateFlow. Images default to Schaefer 100 in their own space. For
-# tables it gives region names and brain pictures. (FILE|NAME)
+# Labels or maps, as a file or from TemplateFlow. Images default to Schaefer 100 in their own space.
+# For tables it gives region names and brain pictures. (FILE|NAME)
 atlas: null
-# Region names, as a BIDS table or Workbench text.
+# Region names, as a table, a list or a colour table.
 atlas_labels: null
 
 # ---- Region tables and timing
@@ -37,6 +39,8 @@ atlas_labels: null
 timeseries: null
 # Where the regions are, for tables that do not show it. (rows|columns)
 regions_in: null
+# The dummy scans that were cut from the start of each table.
+frames_cut: null
 # The repetition time, if the data do not say.
 tr: null
 # The participants column with each subject's TR.
@@ -53,6 +57,10 @@ confounds: []
 fd_threshold: null
 # Leave out runs with more mean framewise displacement.
 max_mean_fd: null
+# Do not censor spikes and unsteady first frames that are found.
+keep_spikes: false
+# Remove slower drifts, in place of the strategy's 128 s; 0 keeps all.
+high_pass: null
 # Remove faster fluctuations.
 low_pass: null
 # Leave out runs with fewer frames kept.
@@ -71,6 +79,8 @@ participants: null
 id_column: participant_id
 # Its codes for a missing value, such as -9999.
 na_values: []
+# Its values that look like such codes, and are real.
+real_values: []
 # Columns whose numbers are categories.
 categorical: []
 

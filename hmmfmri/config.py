@@ -82,6 +82,14 @@ class Settings(BaseModel):
     ] = []
     task: Annotated[list[str], About(SELECTION, "TASK", "Only these tasks.")] = []
     session: Annotated[list[str], About(SELECTION, "LABEL", "Only these sessions.")] = []
+    exclude: Annotated[
+        list[str],
+        About(
+            SELECTION,
+            "PATTERN",
+            "Leave out these subjects or runs, as sub-07 or sub-07_run-2, or those in a file.",
+        ),
+    ] = []
     space: Annotated[
         str | None, About(SELECTION, "SPACE", "The output space to read, if there are several.")
     ] = None
@@ -94,12 +102,12 @@ class Settings(BaseModel):
         About(
             ATLAS,
             "FILE|NAME",
-            "A label image, or an atlas of TemplateFlow. Images default to Schaefer 100 in their"
-            " own space. For tables it gives region names and brain pictures.",
+            "Labels or maps, as a file or from TemplateFlow. Images default to Schaefer 100 in"
+            " their own space. For tables it gives region names and brain pictures.",
         ),
     ] = None
     atlas_labels: Annotated[
-        Location | None, About(ATLAS, "FILE", "Region names, as a BIDS table or Workbench text.")
+        Location | None, About(ATLAS, "FILE", "Region names, as a table, a list or a colour table.")
     ] = None
 
     timeseries: Annotated[
@@ -114,6 +122,10 @@ class Settings(BaseModel):
     regions_in: Annotated[
         Literal["rows", "columns"] | None,
         About(TABLES, "", "Where the regions are, for tables that do not show it."),
+    ] = None
+    frames_cut: Annotated[
+        Annotated[int, Field(ge=0, le=MAX_FRAMES)] | None,
+        About(TABLES, "N", "The dummy scans that were cut from the start of each table."),
     ] = None
     tr: Annotated[
         Positive | None, About(TABLES, "SECONDS", "The repetition time, if the data do not say.")
@@ -141,6 +153,15 @@ class Settings(BaseModel):
     max_mean_fd: Annotated[
         Positive | None,
         About(CLEANING, "MM", "Leave out runs with more mean framewise displacement."),
+    ] = None
+    keep_spikes: Annotated[
+        bool, About(CLEANING, "", "Do not censor spikes and unsteady first frames that are found.")
+    ] = False
+    high_pass: Annotated[
+        Annotated[float, Field(ge=0)] | None,
+        About(
+            CLEANING, "HZ", "Remove slower drifts, in place of the strategy's 128 s; 0 keeps all."
+        ),
     ] = None
     low_pass: Annotated[Positive | None, About(CLEANING, "HZ", "Remove faster fluctuations.")] = (
         None
@@ -172,6 +193,10 @@ class Settings(BaseModel):
     )
     na_values: Annotated[
         list[str], About(PARTICIPANTS, "VALUE", "Its codes for a missing value, such as -9999.")
+    ] = []
+    real_values: Annotated[
+        list[float],
+        About(PARTICIPANTS, "NUMBER", "Its values that look like such codes, and are real."),
     ] = []
     categorical: Annotated[
         list[str],
@@ -314,6 +339,15 @@ class Settings(BaseModel):
             return str(_locate(atlas))
         return atlas
 
+    @field_validator("exclude")
+    @classmethod
+    def _locate_lists(cls, entries: list[str]) -> list[str]:
+        def is_list(entry: str) -> bool:
+            is_run = Path(entry).name.startswith("sub-")
+            return not is_run and ("." in entry or "/" in entry or Path(entry).is_file())
+
+        return [str(_locate(entry)) if is_list(entry) else Path(entry).name for entry in entries]
+
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
         if self.group_column is None and self.control is not None:
@@ -324,6 +358,8 @@ class Settings(BaseModel):
             raise ValueError("--predict is for training; a saved model brings its own classifier")
         if self.tr is not None and self.tr_column is not None:
             raise ValueError("--tr and --tr-column both give the repetition time; choose one")
+        if self.high_pass and self.low_pass and self.high_pass >= self.low_pass:
+            raise ValueError("--high-pass must be under --low-pass, or nothing is left")
         if self.zero_mean and self.covariance_type in ("tied", "spherical"):
             raise ValueError(
                 f"--zero-mean with --covariance-type {self.covariance_type} makes all states "
@@ -335,7 +371,15 @@ class Settings(BaseModel):
     def source_files(self) -> list[Path]:
         """The files that options name."""
         named = (self.participants, self.atlas and Path(self.atlas), self.atlas_labels)
-        return [path for path in named if path and path.is_absolute()]
+        return [path for path in (*named, *map(Path, self.exclude)) if path and path.is_absolute()]
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns of the participants table that options name."""
+        named = [self.group_column, self.site_column, self.fd_column, self.tr_column]
+        return list(
+            dict.fromkeys(filter(None, [*named, *self.covariates, *self.test, *self.categorical]))
+        )
 
 
 ABOUT = {

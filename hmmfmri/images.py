@@ -1,15 +1,19 @@
 """From a BOLD image to region means, in memory that does not grow with the run's length."""
 
+import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from hmmfmri.errors import InputError
 from hmmfmri.inputs.discovery.names import parse_name
-from hmmfmri.inputs.images.atlas import Atlas, check_template, is_cifti, name_regions, read_atlas
+from hmmfmri.inputs.images.atlas import Atlas, is_cifti, name_regions, read_atlas
 from hmmfmri.inputs.images.cifti import match_grayordinates, open_cifti
 from hmmfmri.inputs.images.nifti import Nifti, open_nifti, read_volume
+from hmmfmri.inputs.images.templates import check_template, space_of
+from hmmfmri.signals.maps import Maps
 from hmmfmri.signals.parcellate import RegionSums, nearest_voxels, on_grid
 
 if TYPE_CHECKING:
@@ -37,16 +41,17 @@ def parcellate(
     mask: str | Path | None = None,
     labels: str | Path | None = None,
 ) -> "pd.DataFrame":
-    """Average a BOLD run over the regions of an atlas, with no denoising.
+    """Average a BOLD run over an atlas' regions, or regress it on its maps, with no denoising.
 
     Parameters
     ----------
     bold : path
         A 4-D NIfTI image, or a CIFTI `.dtseries.nii`.
     atlas : path
-        A label image on any grid in the same space, or a CIFTI `.dlabel.nii`.
+        Labels or 4-D maps on any grid in the same space, or a `.dlabel.nii` or `.dscalar.nii`.
     mask : path, optional
-        A brain mask; voxels outside it are ignored, as are NaN voxels.
+        A brain mask; voxels outside it are ignored, as are NaN voxels and, for labels, those that
+        are always zero.
     labels : path, optional
         The regions' names. By default the BIDS table beside the atlas, or the labels' numbers.
 
@@ -57,8 +62,8 @@ def parcellate(
     """
     import pandas as pd
 
-    if space := parse_name(Path(bold).name).entities.get("space"):
-        check_template(Path(atlas), space)
+    if "space" in (entities := parse_name(Path(bold).name).entities) and not is_cifti(atlas):
+        check_template(Path(atlas), space_of(entities))
     image = read_atlas(Path(atlas))
     regions = name_regions(image, Path(labels) if labels else None)
     means = parcellate_image(bold, image, mask).means
@@ -68,7 +73,7 @@ def parcellate(
 def parcellate_image(bold: str | Path, atlas: Atlas, mask: str | Path | None) -> Parcellation:
     if is_cifti(bold) != is_cifti(atlas.path):
         raise InputError(
-            f"{bold} cannot be parcellated with {atlas.path}: a CIFTI series needs a .dlabel.nii "
+            f"{bold} cannot be parcellated with {atlas.path}: a CIFTI series needs a CIFTI "
             "atlas, and a volume needs a volume."
         )
     if is_cifti(bold):
@@ -94,29 +99,63 @@ def _sizes(regions: np.ndarray, atlas: Atlas) -> np.ndarray:
 
 def _volumes(image: Nifti, atlas: Atlas, mask: str | Path | None) -> Parcellation:
     labelled = on_grid(atlas.regions, atlas.geometry, image.shape, image.affine)
-    regions = labelled.ravel(order="F")
-    voxel_share = _shares(_in_view(atlas, image), _sizes(regions, atlas), 0.0)
-    pixels = _mosaic(labelled, image.affine)
-    label_image = regions[pixels]
+    regions, pixels = labelled.ravel(order="F"), _mosaic(labelled, image.affine)
+    inside = np.ones(len(regions), bool)
     if mask is not None:
         values, affine = read_volume(mask)
-        regions = regions * on_grid(values > 0, affine, image.shape, image.affine).ravel(order="F")
-    add_up = RegionSums(regions, len(atlas.labels))
+        inside = on_grid(values > 0, affine, image.shape, image.affine).ravel(order="F")
     shown = np.unique(np.linspace(0, image.n_frames - 1, _SNAPSHOTS).astype(int))
-    sums = np.empty((image.n_frames, len(atlas.labels)))
-    counts = np.empty(sums.shape, np.int32)
     snapshots = []
-    for number, frame in enumerate(image.frames()):
-        sums[number], counts[number] = add_up(frame)
-        if number in shown:
-            snapshots.append(frame[pixels])
+
+    def frames() -> Iterator[np.ndarray]:
+        for number, frame in enumerate(image.frames()):
+            if number in shown:
+                snapshots.append(frame[pixels])
+            yield frame
+
+    in_view = _in_view(atlas, image)
     with np.errstate(all="ignore"):
-        # Scaling is linear, so it can wait until the voxels are averaged.
-        means = _shares(sums, counts, np.nan) * image.slope + image.intercept
-        pictures = (np.array(snapshots) * image.slope + image.intercept).astype(np.float32)
-    return Parcellation(
-        means, (counts * voxel_share).astype(np.float32), shown, pictures, label_image
+        if atlas.maps:
+            maps = _maps_on_grid(atlas, image)
+            means, coverage = _regress(maps, inside, frames(), image.stored_zero)
+            means, coverage = means * image.slope, coverage * in_view
+        else:
+            add_up = RegionSums(regions * inside, len(atlas.labels), image.stored_zero)
+            sums, counts = map(np.array, zip(*map(add_up, frames()), strict=True))
+            sums, counts = sums - add_up.empty() * image.stored_zero, counts - add_up.empty()
+            # Scaling is linear, so it can wait until the voxels are averaged.
+            means = image.scaled(_shares(sums, counts, np.nan))
+            coverage = counts * _shares(in_view, _sizes(regions, atlas), 0.0)
+        pictures = image.scaled(np.array(snapshots)).astype(np.float32)
+    return Parcellation(means, coverage.astype(np.float32), shown, pictures, regions[pixels])
+
+
+def _maps_on_grid(atlas: Atlas, image: Nifti) -> Maps:
+    """By linear interpolation."""
+    maps, shape = atlas.maps, atlas.regions.shape
+    assert maps is not None
+    if shape == image.shape and np.allclose(atlas.geometry, image.affine, atol=1e-4):
+        return maps
+
+    from scipy.ndimage import affine_transform
+
+    mapping = np.linalg.solve(atlas.geometry, image.affine).round(9)
+    volumes = (maps.volume(number).reshape(shape, order="F") for number in range(len(maps.weights)))
+    moved = (affine_transform(each, mapping, output_shape=image.shape, order=1) for each in volumes)
+    return Maps.of(
+        (each.ravel(order="F") for each in moved), len(maps.weights), math.prod(image.shape)
     )
+
+
+def _regress(
+    maps: Maps, inside: np.ndarray, frames: Iterable[np.ndarray], zero: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Frames x maps weights, and the share of each map's sum of squares that has data."""
+    used = maps.within(inside)
+    products, has_data = used.products(frames, zero)
+    weights = used.solve(products - zero * used.weights.sum(axis=1, dtype=float))
+    coverage = _shares(used.energy(has_data), maps.energy(), 0.0)
+    return np.where(coverage > 0, weights, np.nan), np.tile(coverage, (len(weights), 1))
 
 
 def _in_view(atlas: Atlas, image: Nifti) -> np.ndarray:
@@ -125,6 +164,9 @@ def _in_view(atlas: Atlas, image: Nifti) -> np.ndarray:
     _, inside = nearest_voxels(atlas.regions.shape, mapping, image.shape)
     if inside.all():
         return np.ones(len(atlas.labels))
+    if maps := atlas.maps:
+        seen = np.broadcast_to(inside, atlas.regions.shape).ravel(order="F")[maps.voxels]
+        return _shares(maps.energy(seen), maps.energy(), 0.0)
     return _sizes(atlas.regions * inside, atlas) / _sizes(atlas.regions, atlas)
 
 
@@ -153,8 +195,10 @@ def _grayordinates(bold: str | Path, atlas: Atlas) -> Parcellation:
         if places is None:
             raise InputError(
                 f"{bold} and {atlas.path} are on different meshes or voxel grids. "
-                "Use a dlabel atlas of the data's density."
+                "Use an atlas of the data's density."
             )
+        if atlas.maps:
+            return _grayordinate_maps(data, places, atlas.maps)
         regions = np.where(places >= 0, atlas.regions[places], 0)
         sums = np.zeros((data.shape[0], len(atlas.labels)))
         counts = np.zeros(sums.shape)
@@ -166,5 +210,21 @@ def _grayordinates(bold: str | Path, atlas: Atlas) -> Parcellation:
                 block_sums, block_counts = add_up(frame)
                 sums[number] += block_sums
                 counts[number] += block_counts
+            counts -= add_up.empty()
     coverage = counts / _sizes(atlas.regions, atlas)
     return Parcellation(_shares(sums, counts, np.nan), coverage.astype(np.float32))
+
+
+def _grayordinate_maps(data: Any, places: np.ndarray, maps: Maps) -> Parcellation:
+    """The regression adds up over blocks of grayordinates, as that is how they are stored."""
+    count, step = len(maps.weights), max(_BLOCK_VALUES // data.shape[0], 1)
+    volumes = (np.where(places >= 0, maps.volume(number)[places], 0) for number in range(count))
+    used = Maps.of(volumes, count, len(places))
+    products, energy = np.zeros((data.shape[0], count)), np.zeros(count)
+    for start in range(0, len(places), step):
+        part = used.between(start, start + step)
+        own, has_data = part.products(np.array(data[:, start : start + step], order="C"), 0.0)
+        products, energy = products + own, energy + part.energy(has_data)
+    coverage = _shares(energy, maps.energy(), 0.0)
+    weights = np.where(coverage > 0, used.solve(products), np.nan)
+    return Parcellation(weights, np.tile(coverage, (len(weights), 1)).astype(np.float32))

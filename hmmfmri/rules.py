@@ -89,7 +89,7 @@ def _files(folder: Path, names: str) -> dict[str, str]:
 
 FITTING = ("setup", "restarts", "seed")
 LABELLING = ("label_column", "baseline_label", "label_delay")
-DENOISING = ("denoise", "confounds", "fd_threshold", "low_pass", "global_signal")
+DENOISING = ("denoise", "confounds", "fd_threshold", "high_pass", "low_pass", "global_signal")
 _GROUPS = ("group_column", "control", "site_column")
 _DESIGN = (*_GROUPS, "categorical", "covariates", "fd_column", "test", "within")
 _FOR_PAGES = (
@@ -112,7 +112,7 @@ CLEAN = Step(
     Each.RUN,
     {"cleaned": str(_HERE.cleaned("{key}"))},
     ("parcellate",),
-    (*DENOISING, "max_mean_fd", "min_frames", "min_coverage"),
+    (*DENOISING, "keep_spikes", "max_mean_fd", "min_frames", "min_coverage"),
     (Source.ATLAS, Source.REGIONS),
     Need(1500, 1, 15, 0.05),
 )

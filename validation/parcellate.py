@@ -42,6 +42,17 @@ _CONTENDERS = {
         "series = NiftiLabelsMasker(atlas, standardize=None).fit_transform(bold)",
         1,
     ),
+    "ours, maps": (
+        "import pandas; from hmmfmri import parcellate",
+        "series = parcellate(bold, atlas.replace('atlas', 'maps'))",
+        3,
+    ),
+    "nilearn, maps": (
+        "from nilearn.maskers import NiftiMapsMasker",
+        "series = NiftiMapsMasker(atlas.replace('atlas', 'maps'), standardize=None)"
+        ".fit_transform(bold)",
+        1,
+    ),
     "inflate": (
         "from isal import igzip; series = 0",
         f"file = igzip.open(bold); all(iter(lambda: file.read({4 * np.prod(SHAPE)}), b''))",
@@ -71,6 +82,20 @@ def write_run(folder: Path, n_frames: int) -> None:
             file.write(frame.tobytes())
 
 
+def _write_maps(folder: Path, count: int = 50) -> None:
+    """Like a group ICA's: each has a blob, and some weight in every voxel of the brain."""
+    generator, places = (
+        np.random.default_rng(1),
+        np.indices(SHAPE, np.float32).T - np.array(SHAPE) // 2,
+    )
+    brain = np.square(places / [36, 45, 36]).sum(axis=-1) < 1
+    maps = np.zeros((count, *brain.shape), np.float32)
+    for volume in maps:
+        distances = np.square(places[brain] - generator.choice(places[brain])).sum(axis=1)
+        volume[brain] = 10 * np.exp(-distances / 100) + generator.normal(size=brain.sum())
+    nib.save(nib.Nifti1Image(maps.T, AFFINE), folder / "maps.nii.gz")
+
+
 def _measure(name: str, folder: Path) -> tuple[float, float]:
     imports, work, repeats = _CONTENDERS[name]
     program = _PROGRAM.format(imports=imports, work=work, repeats=repeats)
@@ -85,9 +110,11 @@ def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_run(folder, 200)
-        (ours, memory), (nilearn, their_memory), (inflate, _) = (
-            _measure(name, folder) for name in _CONTENDERS
-        )
+        _write_maps(folder)
+        found = {name: _measure(name, folder) for name in _CONTENDERS}
+        (ours, memory), (nilearn, their_memory) = found["ours"], found["nilearn"]
+        inflate, _ = found["inflate"]
+        by_maps = [np.load(folder / f"{name}, maps.npy") for name in ("ours", "nilearn")]
         error = np.abs(np.load(folder / "ours.npy") / np.load(folder / "nilearn.npy") - 1).max()
         write_run(folder, 600)
         _, long_memory = _measure("ours", folder)
@@ -112,3 +139,12 @@ def figures() -> Iterator[Figure]:
         "< 300 MB",
         max(memory, long_memory) < 300,
     )
+    error = np.abs(by_maps[0] - by_maps[1]).max() / np.abs(by_maps[1]).max()
+    yield Figure(
+        "relative difference from NiftiMapsMasker", f"{error:.1e}", "<= 1e-4", error <= 1e-4
+    )
+    (ours, memory), (nilearn, their_memory) = found["ours, maps"], found["nilearn, maps"]
+    value = f"{nilearn / ours:.1f} times ({ours:.2f} s, {nilearn:.2f} s)"
+    yield Figure("50 maps: speed against NiftiMapsMasker", value, ">= 5", nilearn >= 5 * ours)
+    value = f"{memory:.0f} MB (nilearn: {their_memory:.0f} MB)"
+    yield Figure("50 maps: peak memory", value, "< 500 MB", memory < 500)

@@ -51,6 +51,14 @@ class _TextLoader(yaml.BaseLoader):
         is_null = node.style is None and node.value in ("", "~", "null")
         return None if is_null else super().construct_scalar(node)
 
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value).replace("-", "_")) in seen:
+                raise InputError(f"line {key.start_mark.line + 1} gives {name} again. Keep one.")
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
 
 def parse(arguments: list[str]) -> Request:
     """Options override `--config`, which overrides what the command itself implies."""
@@ -77,6 +85,8 @@ def read_config(path: Path) -> dict[str, Any]:
         content = yaml.load(path.read_text(encoding="utf-8-sig"), _TextLoader) or {}
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check --config.") from None
+    except InputError as error:
+        raise InputError(f"{path}, {error}") from None
     except (UnicodeDecodeError, yaml.YAMLError) as error:
         raise InputError(f"{path} is not YAML in UTF-8; correct it. {error}") from None
     if not isinstance(content, dict):

@@ -8,6 +8,8 @@ import pandas as pd
 
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.group.duplicates import find_copies, sketch
+from hmmfmri.inputs.tables.text import listing
 from hmmfmri.signals.prepare import kept_frames, standardise, usable_regions
 from hmmfmri.signals.regions import check_enough_regions, take_regions
 from hmmfmri.signals.resample import resample, same_rate
@@ -29,6 +31,8 @@ class Entry:
     acquired: tuple[int | None, int | None]  # frames, and kept frames; None if unknown
     kept: np.ndarray  # one a frame; at the common TR once that is known
     usable: np.ndarray  # one a region
+    found: tuple[int, int]  # blank frames, and wild ones
+    sketch: np.ndarray
 
     def row(self, n_frames: int | None, n_frames_kept: int | None) -> dict[str, object]:
         return {
@@ -42,6 +46,8 @@ class Entry:
             "n_frames_kept": n_frames_kept,
             "mean_fd": self.mean_fd,
             "tr": self.tr,
+            "n_frames_blank": self.found[0],
+            "n_frames_wild": self.found[1],
         }
 
 
@@ -53,7 +59,8 @@ def _entry(layout: Layout, run: Run) -> Entry:
     cleaned = read_cleaned(layout.cleaned(run.key))
     acquired = (cleaned.n_frames, cleaned.n_frames_kept) if cleaned.n_frames else (None, None)
     kept, usable = kept_frames(cleaned.series), usable_regions(cleaned.series)
-    return Entry(run, cleaned.reason, cleaned.tr, cleaned.mean_fd, acquired, kept, usable)
+    about = acquired, kept, usable, (cleaned.n_frames_blank, cleaned.n_frames_wild)
+    return Entry(run, cleaned.reason, cleaned.tr, cleaned.mean_fd, *about, sketch(cleaned.series))
 
 
 def leave_out_sparse(entries: list[Entry], wanted: np.ndarray, size: int) -> None:
@@ -126,7 +133,21 @@ def _write_frames(
 
 
 def survey(settings: Settings, manifest: Manifest) -> list[Entry]:
-    return [_entry(Layout(settings.output), run) for run in manifest.runs]
+    entries = [_entry(Layout(settings.output), run) for run in manifest.runs]
+    _leave_out_copies(still_in(entries))
+    return entries
+
+
+def _leave_out_copies(entries: list[Entry]) -> None:
+    """One subject keeps the first. Nothing says whose a scan is that several have, so none does."""
+    lengths = [len(entry.kept) for entry in entries]
+    for places in find_copies([entry.sketch for entry in entries], lengths):
+        copies = [entries[place] for place in places]
+        is_one = len({entry.run.participant_id for entry in copies}) == 1
+        advice = "" if is_one else "; name the one that is a copy in --exclude to use the other"
+        for entry in copies[is_one:]:
+            others = listing([each.run.source for each in copies if each is not entry], 3)
+            entry.reason = f"it is the same scan as {others}{advice}"
 
 
 def write_cohort(

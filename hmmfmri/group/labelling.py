@@ -48,7 +48,9 @@ def _events(settings: Settings, manifest: Manifest) -> dict[str, pd.DataFrame]:
     return {key: tables[file] for key, file in files.items() if len(tables[file])}
 
 
-def _names(settings: Settings, events: dict[str, pd.DataFrame]) -> list[str]:
+def _names(settings: Settings, manifest: Manifest, events: dict[str, pd.DataFrame]) -> list[str]:
+    for note in () if events else (note for note in manifest.notes if "--frames-cut" in note):
+        raise InputError(f"--model supervised needs events. {note}")
     if not events:
         raise InputError(
             f"{settings.input}: --model supervised needs labelled events, and no selected run has "
@@ -72,13 +74,13 @@ def _names(settings: Settings, events: dict[str, pd.DataFrame]) -> list[str]:
 
 def label_names(settings: Settings, manifest: Manifest) -> list[str]:
     """The states of a supervised model, in order."""
-    return _names(settings, _events(settings, manifest))
+    return _names(settings, manifest, _events(settings, manifest))
 
 
 def frame_labels(settings: Settings, manifest: Manifest, cohort: Cohort) -> FrameLabels:
     """Label the cohort's frames. Censored frames, and runs without events, stay unlabelled."""
     events = _events(settings, manifest)
-    names = _names(settings, events)
+    names = _names(settings, manifest, events)
     baseline = names.index(settings.baseline_label) if settings.baseline_label else UNLABELLED
     frames, odd = [], Counter[str]()
     for key, times, kept in zip(

@@ -4,10 +4,13 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hmmfmri import rules
 from hmmfmri.config import Settings
 from hmmfmri.files import copy_file
-from hmmfmri.inputs.images.atlas import labels_beside, read_atlas
+from hmmfmri.inputs.images.atlas import read_atlas
+from hmmfmri.inputs.images.labels import labels_beside
 from hmmfmri.inputs.recipe import Recipe
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
@@ -26,9 +29,13 @@ def centres(manifest: Manifest) -> dict[str, list[float]]:
         return {}
     atlas = read_atlas(manifest.atlas_path)
     middles = region_centres(atlas.regions, atlas.geometry).round(1).tolist()
-    places = dict(zip(atlas.labels, middles, strict=True))
+    places = dict(zip(atlas.labels, middles, strict=False))  # a map may be strongest nowhere
     labels = dict(zip(manifest.regions, manifest.atlas_labels, strict=True))
-    return {name: places[label] for name, label in labels.items() if label in places}
+    return {
+        name: places[label]
+        for name, label in labels.items()
+        if np.isfinite(places.get(label, np.nan)).all()
+    }
 
 
 def denoising(settings: Settings, manifest: Manifest) -> dict[str, Any]:
@@ -39,6 +46,7 @@ def denoising(settings: Settings, manifest: Manifest) -> dict[str, Any]:
         "denoise": recipe.strategy,
         "confounds": sorted(recipe.named),
         "fd_threshold": recipe.fd_threshold,
+        "high_pass": recipe.high_pass,
         "low_pass": recipe.low_pass,
     }
 

@@ -116,6 +116,8 @@ class Trained:
     def settings(self, given: dict[str, Any]) -> Settings:
         """The given values, over the training command's."""
         values = self.model.origin["settings"] | (self.reference.defaults if self.reference else {})
+        # Models of earlier formats were fitted with every spike left in.
+        values = {"keep_spikes": True} | values
         values |= {"model": [self.fit.model], "states": [self.fit.k], "seed": None}
         for name in ("atlas", "atlas_labels"):
             if values.get(name) and names_a_file(values[name]):
@@ -167,9 +169,9 @@ class Trained:
             strategy = own.denoise or default_strategy(manifest.runs[0].is_image)
             trained = denoising(own, replace(manifest, denoise=strategy))
         differences = [
-            f"{flag(name)} is {_shown(now[name])}, and was {_shown(value)}"
-            for name, value in trained.items()
-            if now[name] != value
+            f"{flag(name)} is {_shown(value)}, and was {_shown(trained.get(name))}"
+            for name, value in now.items()
+            if trained.get(name) != value
         ]
         if not differences:
             return ""
@@ -180,4 +182,10 @@ class Trained:
 
 
 def _shown(value: Any) -> str:
-    return " ".join(value) if value and isinstance(value, list) else str(value or "unset")
+    return (
+        " ".join(value)
+        if value and isinstance(value, list)
+        else "unset"
+        if value in (None, [])
+        else str(value)
+    )

@@ -35,6 +35,8 @@ class Recipe:
     max_mean_fd: float | None
     low_pass: float | None
     regress_global: bool
+    high_pass: float | None
+    censors_spikes: bool
 
     @classmethod
     def of(cls, settings: "Settings", strategy: str) -> Self:
@@ -48,6 +50,8 @@ class Recipe:
             settings.max_mean_fd,
             settings.low_pass,
             settings.global_signal == "regress",
+            settings.high_pass,
+            not settings.keep_spikes,
         )
 
     @property
@@ -74,33 +78,35 @@ class Recipe:
             self.fd_threshold, fmriprep.DVARS_THRESHOLD, fmriprep.SHORTEST_STRETCH
         )
 
+    @property
+    def drift_period(self) -> float | None:
+        """In seconds; slower cosines are regressed out."""
+        if self.high_pass is None:
+            return None if self.strategy == "none" else denoise.HIGH_PASS_PERIOD
+        return 1 / self.high_pass if self.high_pass else None
+
     def design(
-        self, confounds: Confounds, kept: np.ndarray, tr: float
+        self, confounds: Confounds | None, kept: np.ndarray, tr: float
     ) -> tuple[list[str], np.ndarray]:
         """The regressors' names, and their values in the kept frames."""
-        names = confounds.regressors(self.strategy, self.named)
-        drift = confounds.numbered("cosine") if self.strategy != "none" else []
-        names = list(dict.fromkeys(names + drift))
-        values = confounds.columns(names)[kept]
-        if kept[0] and len(values) > 1:  # derivatives have no value in the first frame
-            values[0] = np.where(np.isnan(values[0]), values[1], values[0])
-        if np.isnan(values).any():
-            row, column = np.argwhere(np.isnan(values))[0]
-            raise InputError(
-                f"{confounds.path} has no value for {names[column]} in frame "
-                f"{np.flatnonzero(kept)[row] + 1}. Repair it, or choose others with --confounds."
-            )
-        if self.strategy != "none" and not drift:
-            cosines = denoise.cosines(len(kept), tr)[kept]
-            names += [f"cosine{order:02d}" for order in range(cosines.shape[1])]
+        names: list[str] = []
+        drift, values = names, np.empty((kept.sum(), 0))
+        if confounds:
+            # fMRIPrep's cosines are those that its components were computed with.
+            drift = confounds.numbered("cosine") if self.drift_period and not self.high_pass else []
+            names = list(dict.fromkeys(confounds.regressors(self.strategy, self.named) + drift))
+            values = _complete(confounds, names, kept)
+        if self.drift_period and not drift:
+            cosines = denoise.cosines(len(kept), tr, self.drift_period)[kept]
+            names = [*names, *(f"cosine{order:02d}" for order in range(cosines.shape[1]))]
             values = np.hstack([values, cosines])
         return names, values
 
-    def describe(self) -> str:
+    def describe(self, tool: str, is_image: bool) -> str:
         """The recipe in sentences, for a methods section."""
         regressors = list(self.named or _REGRESSORS[self.strategy])
-        if self.strategy != "none":
-            regressors.append(f"cosines slower than {denoise.HIGH_PASS_PERIOD:g} s")
+        if self.drift_period:
+            regressors.append(f"cosines slower than {self.drift_period:.4g} s")
         if self.regress_global:
             regressors.append("the global signal")
         censored = ["frames marked as not steady"] if self.needs_confounds else []
@@ -111,7 +117,16 @@ class Recipe:
                 f"frames with standardised DVARS over {fmriprep.DVARS_THRESHOLD:g} (where given)"
             )
             censored.append(f"stretches of under {fmriprep.SHORTEST_STRETCH} frames between those")
+        if self.censors_spikes:
+            censored.append("spikes of over five robust standard deviations")
         sentences = [f"We censored {_joined(censored)}."] if censored else []
+        if not is_image:
+            sentences.insert(
+                0,
+                f"{tool} had denoised the series, and frames that it had censored stayed censored."
+                if tool
+                else "The series had been prepared by another tool.",
+            )
         if self.low_pass:
             sentences.append(
                 f"Series and regressors were low-pass filtered at {self.low_pass:g} Hz "
@@ -120,7 +135,7 @@ class Recipe:
         sentences.append(
             f"From the kept frames we regressed out {_joined(regressors)}."
             if regressors
-            else "No confounds were regressed out."
+            else f"No {'' if is_image else 'further '}confounds were regressed out."
         )
         if self.max_mean_fd is not None:
             sentences.append(
@@ -128,6 +143,19 @@ class Recipe:
                 "were left out."
             )
         return " ".join(sentences)
+
+
+def _complete(confounds: Confounds, names: list[str], kept: np.ndarray) -> np.ndarray:
+    values = confounds.columns(names)[kept]
+    if kept[0] and len(values) > 1:  # derivatives have no value in the first frame
+        values[0] = np.where(np.isnan(values[0]), values[1], values[0])
+    if np.isnan(values).any():
+        row, column = np.argwhere(np.isnan(values))[0]
+        raise InputError(
+            f"{confounds.path} has no value for {names[column]} in frame "
+            f"{np.flatnonzero(kept)[row] + 1}. Repair it, or choose others with --confounds."
+        )
+    return values
 
 
 def _joined(items: list[str]) -> str:

@@ -1,13 +1,12 @@
 """Scan the input once, and list the runs for every later step."""
 
-import json
 import os
 from dataclasses import replace
 from pathlib import Path
 
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
-from hmmfmri.inputs.discovery.companions import TR_RANGE, Companions, Sidecar
+from hmmfmri.inputs.discovery.companions import TR_RANGE
 from hmmfmri.inputs.discovery.discover import Discovery, discover, table_atlas
 from hmmfmri.inputs.discovery.folders import File, Folders
 from hmmfmri.inputs.discovery.names import label, run_key
@@ -15,52 +14,61 @@ from hmmfmri.inputs.images import named_atlas
 from hmmfmri.inputs.images.atlas import atlas_entity, is_cifti, name_regions, read_atlas
 from hmmfmri.inputs.naming import without_folders
 from hmmfmri.inputs.recipe import Recipe, default_strategy
-from hmmfmri.inputs.tables.confounds import Confounds
-from hmmfmri.inputs.tables.regions import survey, table_regions
+from hmmfmri.inputs.tables.axis import AXES, survey
+from hmmfmri.inputs.tables.regions import match_columns
+from hmmfmri.inputs.tables.text import fold, listing
+from hmmfmri.inputs.upstream.base import Tool, is_bids_table
 from hmmfmri.store.manifest import Manifest, Run
+
+_LATEST_START = 1e5  # seconds, either way; beyond it, a StartTime is in other units
 
 
 def scan(settings: Settings) -> Manifest:
     """The selected runs, their files and their regions. No BOLD image is opened."""
-    folders = Folders()
-    found = discover(settings, folders)
+    found = discover(settings, Folders())
+    if found.is_image and settings.frames_cut is not None:
+        raise InputError("--frames-cut is for region tables; preprocessed images have every frame.")
     recipe = Recipe.of(settings, settings.denoise or default_strategy(found.is_image))
-    companions = Companions(folders, found.root, settings.participants)
-    runs = [_run(settings, companions, found.is_image, *run) for run in found.runs]
-    runs = _fill_tr(settings, sorted(runs, key=lambda run: run.key))
-    expects_outliers = not found.is_image and any(map(companions.outliers, found.peers))
+    runs = sorted((_run(settings, found, *run) for run in found.runs), key=lambda run: run.key)
+    notes = [*found.notes, *_check_participants(settings, found)]
+    runs = _fill_tr(settings, runs)
     runs = [
-        replace(run, problem=run.problem or _problem(run, recipe, expects_outliers)) for run in runs
+        replace(run, problem=run.problem or _problem(run, recipe) or own)
+        for run, own in zip(runs, found.tool.problems(runs), strict=True)
     ]
     if all(run.problem for run in runs):
         raise InputError(f"None of the {len(runs)} run(s) can be used. {runs[0].problem}")
-    _check_columns(runs, recipe)
+    _check_columns(runs, recipe, found.tool)
+    if untimed := sum(run.frames_cut is None and bool(run.events) for run in runs):
+        notes.append(
+            f"The events of {untimed} run(s) are not used: {found.tool.name} may have cut "
+            "first frames, and nothing says how many. Give that number with --frames-cut, or put "
+            "fMRIPrep's output beside INPUT, in a folder named fmriprep."
+        )
+    manifest = _regions(settings, found)
     return replace(
-        _regions(settings, found),
-        runs=[replace(run, problem=without_folders(run.problem, settings, run)) for run in runs],
+        manifest,
+        runs=[_finished(settings, found.tool, run) for run in runs],
         denoise=recipe.strategy,
-        denoising=recipe.describe(),
-        notes=[without_folders(note, settings) for note in found.notes],
-        simulated=_is_simulated(settings.input),
+        denoising=recipe.describe(found.tool.name, found.is_image),
+        notes=[without_folders(note, settings) for note in (*notes, *manifest.notes)],
+        tool=found.tool.name,
+        generator=" ".join(found.nearby.generator).strip(),
+        simulated=found.nearby.description.get("Simulated") is True,
     )
 
 
-def _is_simulated(folder: Path) -> bool:
+def _run(settings: Settings, found: Discovery, file: File, problem: str) -> Run:
+    facts = {}
     try:
-        content = json.loads((folder / "dataset_description.json").read_bytes())
-    except (OSError, ValueError):
-        return False
-    return isinstance(content, dict) and content.get("Simulated") is True
-
-
-def _run(
-    settings: Settings, companions: Companions, is_image: bool, file: File, problem: str
-) -> Run:
-    sidecar = Sidecar()
-    try:
-        sidecar = companions.sidecar(file)
+        sidecar = found.nearby.sidecar(file)
+        facts = found.tool.facts(file, found.nearby, sidecar)
+        facts["tr"] = sidecar.number(*TR_RANGE, "RepetitionTime") or facts.get("tr")
+        facts["start_time"] = sidecar.number(-_LATEST_START, _LATEST_START, "StartTime") or 0.0
     except InputError as error:
         problem = problem or str(error)
+    if settings.frames_cut is not None:
+        facts["frames_cut"] = settings.frames_cut
     session, task = (label(file.entities.get(key, "")) or None for key in ("ses", "task"))
     return Run(
         key=run_key(file.entities),
@@ -68,20 +76,41 @@ def _run(
         session=session,
         task=task,
         source=os.path.relpath(file.path, settings.input),
-        is_image=is_image,
-        events=companions.events(file),
+        is_image=found.is_image,
+        events=found.nearby.events(file),
         problem=problem,
-        mask=companions.mask(file) if is_image and not is_cifti(file.name) else None,
-        confounds=companions.confounds(file, is_image),
-        outliers=None if is_image else companions.outliers(file),
-        **sidecar._asdict(),
+        **facts,
     )
+
+
+def _finished(settings: Settings, tool: Tool, run: Run) -> Run:
+    skipped = (run.frames_cut or 0) * (run.tr or 0) * tool.cuts_companions
+    return replace(
+        run,
+        problem=without_folders(run.problem, settings, run),
+        events=None if run.frames_cut is None else run.events,
+        start_time=run.start_time + skipped,
+    )
+
+
+def _check_participants(settings: Settings, found: Discovery) -> list[str]:
+    """Ids are held against all scans, selected or not, as one match says little of the others."""
+    if not settings.named_columns or (settings.level == "participant" and not settings.tr_column):
+        return []
+
+    from hmmfmri.inputs.tables.participants import check_ids
+
+    wanted = {label(file.entities["sub"]) for file in found.peers}
+    absent = check_ids(settings, wanted, found.subjects)
+    if not absent or settings.participant_label:
+        return []
+    return [f"{len(absent)} listed subject(s) have no scan: {listing(absent)}."]
 
 
 def _fill_tr(settings: Settings, runs: list[Run]) -> list[Run]:
     """Give runs whose sidecars have no TR that of --tr-column, or else of --tr."""
-    if settings.tr and all(run.tr for run in runs):
-        for run in runs:
+    if settings.tr and all(run.tr or run.problem for run in runs):
+        for run in (run for run in runs if not run.problem):
             if abs(run.tr - settings.tr) > 1e-3:  # type: ignore[operator]
                 raise InputError(
                     f"--tr is {settings.tr:g}, but the sidecar of {run.source} says {run.tr:g}. "
@@ -103,7 +132,7 @@ def _fill_tr(settings: Settings, runs: list[Run]) -> list[Run]:
     ]
 
 
-def _problem(run: Run, recipe: Recipe, expects_outliers: bool) -> str:
+def _problem(run: Run, recipe: Recipe) -> str:
     if run.tr is None:
         return (
             f"{run.source} has no TR. Put RepetitionTime in its JSON sidecar, or give --tr or "
@@ -116,24 +145,17 @@ def _problem(run: Run, recipe: Recipe, expects_outliers: bool) -> str:
             f"{run.source} has no desc-confounds_timeseries.tsv. Restore it, or use "
             "--denoise none without --confounds and motion thresholds."
         )
-    if expects_outliers and not run.outliers:
-        return f"{run.source} has no _outliers.tsv to say which frames are censored. Restore it."
-    if run.scrubbed and not run.confounds:
-        return (
-            f"Scrubbed frames were deleted from {run.source}, and nothing says where. Put "
-            "fMRIPrep's output beside INPUT, in a folder named fmriprep."
-        )
     return ""
 
 
-def _check_columns(runs: list[Run], recipe: Recipe) -> None:
+def _check_columns(runs: list[Run], recipe: Recipe, tool: Tool) -> None:
     """Stop now if no run has the confounds asked for. Usually the first run settles it."""
     faults = []
     for run in runs if recipe.needs_confounds else ():
         if run.problem or not run.confounds:
             continue
         try:
-            confounds = Confounds(run.confounds, recipe.named)
+            confounds = tool.confounds(run.confounds, recipe.named)
         except InputError:
             return  # an unreadable file says nothing of the settings; its own job reports it
         try:
@@ -146,25 +168,27 @@ def _check_columns(runs: list[Run], recipe: Recipe) -> None:
         raise faults[0]
 
 
-def _atlas(settings: Settings, found: Discovery) -> tuple[Path | None, str | None]:
-    """The atlas' file, and its name in outputs."""
+def _atlas(settings: Settings, found: Discovery) -> tuple[Path | None, Path | None, str | None]:
+    """The atlas' file, its table of regions if that does not lie beside it, and its name."""
     own = next(filter(None, map(table_atlas, found.peers)), None) if not found.is_image else None
     wanted = settings.atlas or (named_atlas.DEFAULT_ATLAS if found.is_image else None)
     if wanted and named_atlas.names_a_file(wanted):
-        path = Path(wanted).absolute()
+        path, table = Path(wanted).absolute(), None
     elif wanted is None or (own and wanted.lower() == own.lower()):
-        return None, own and label(own)
+        return None, None, own and label(own)
     else:
         space = found.space if found.is_image else settings.space or found.space
         if not found.is_image and not (space or "").startswith("MNI"):
             space = named_atlas.DEFAULT_TEMPLATE  # for names and pictures only
         path = named_atlas.find_named_atlas(wanted, space)
-    return path, atlas_entity(path) or None
+        table = named_atlas.named_labels(path)
+    return path, table, atlas_entity(path) or None
 
 
 def _regions(settings: Settings, found: Discovery) -> Manifest:
-    path, name = _atlas(settings, found)
-    named = name_regions(read_atlas(path) if path else None, settings.atlas_labels)
+    path, table, name = _atlas(settings, found)
+    atlas = read_atlas(path) if path else None
+    named = name_regions(atlas, settings.atlas_labels or table)
     networks = [region.network for region in named.values()]
     manifest = Manifest(
         runs=[],
@@ -174,12 +198,22 @@ def _regions(settings: Settings, found: Discovery) -> Manifest:
         atlas_labels=list(named),
         networks=networks if any(networks) else [],
         atlas_file=path if found.is_image else None,
+        has_maps=bool(atlas and atlas.maps),
     )
     if found.is_image:
         return manifest
     paths = [file.path for file in found.peers]
-    # BIDS tools, HALFpipe and C-PAC always give a region a column.
-    known = all(table_atlas(file) and file.suffix == "timeseries" for file in found.peers)
-    axis, grids = survey(paths, settings.regions_in or ("columns" if known else None), len(named))
-    regions, table_names = table_regions(grids, axis, named, paths[0])
-    return replace(manifest, regions=regions, regions_in=axis, table_names=table_names)
+    stated = settings.regions_in or ("columns" if all(map(is_bids_table, found.peers)) else None)
+    axis, grids = survey(paths, stated, list(named), set(map(fold, manifest.regions)))
+    headers = [grid.column_names if axis == "columns" else grid.row_names for grid in grids]
+    plain = {id(names): list(map(found.tool.plain_name, names)) for names in _distinct(headers)}
+    sizes = [grid.shape[AXES.index(axis)] for grid in grids]
+    regions, columns = match_columns([plain.get(id(x)) for x in headers], sizes, named, paths[0])
+    ignored = dict.fromkeys(title for grid in grids for title in grid.ignored)
+    notes = [f"These are not regions, and are not read: {listing(ignored)}."] if ignored else []
+    return replace(manifest, regions=regions, regions_in=axis, columns=columns, notes=notes)
+
+
+def _distinct(headers: list[list[str] | None]) -> list[list[str]]:
+    """Tables with the same header share one list."""
+    return list({id(names): names for names in headers if names}.values())

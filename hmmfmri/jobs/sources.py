@@ -17,7 +17,7 @@ _RUN_PATHS = ("events", "mask", "confounds", "outliers")
 
 def participant_sources(manifest: Manifest) -> dict[Source, Any]:
     """The values of the sources that the participant level reads."""
-    names = ("regions", "table_names", "regions_in", "denoise", "atlas_name")
+    names = ("regions", "columns", "tool", "regions_in", "denoise", "atlas_name")
     return {
         Source.ATLAS: file_digest(manifest.atlas_file or manifest.atlas_path),
         Source.REGIONS: [getattr(manifest, name) for name in names],
@@ -54,6 +54,7 @@ def group_sources(settings: Settings, manifest: Manifest) -> dict[Source, Any]:
             manifest.networks,
             manifest.atlas_labels,
             manifest.simulated,
+            manifest.generator,
         ],
         Source.ALL_SETTINGS: settings.model_dump(mode="json"),
     }
@@ -98,6 +99,8 @@ def source_files(command: Command, job: Job) -> list[str]:
     if not job.step.is_participant_level:
         return []
     (run,) = command.arguments(job)
+    if run.problem:  # none of them is read
+        return []
     if job.step.each is Each.IMAGE:
         companions = [run.mask]
     else:

@@ -54,6 +54,10 @@ def who(results: Results) -> Iterator[str]:
         f"Analysed: {counted(len(included), 'run')} of {counted(subjects, 'subject')}"
         f"{f' ({groups})' * grouped}; {censoring} censored."
     )
+    found = included.reindex(columns=["n_frames_blank", "n_frames_wild"]).sum().astype(int)
+    kinds = zip(found, ("blank frame", "wild frame"), strict=True)
+    if counts_found := [counted(count, kind) for count, kind in kinds if count]:
+        yield f"Among them: {' and '.join(counts_found)}, found in the series themselves."
     if left_out.empty:
         yield "No run was left out."
     else:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import nibabel as nib
 import numpy as np
 from nibabel.affines import apply_affine
 from PIL import Image, ImageDraw
 
+from hmmfmri.inputs.images.atlas import read_atlas
 from hmmfmri.report.colours import Scale
 
 _PIXELS_PER_MM = 2  # about 300 dpi at a figure's full width
@@ -23,11 +23,15 @@ class View(NamedTuple):
     name: str
     regions: np.ndarray
     shades: np.ndarray
+    # For an atlas of maps, the indices are voxels', and this has voxels x maps weights.
+    weights: np.ndarray | None = None
 
     def paint(self, values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
         """Palette indices and their palette, for one value a region."""
         colours = scale._replace(missing="#cfd2d6").palette
         palette = np.vstack([(colours * _SHADES[:, None, None]).reshape(-1, 3), [255, 255, 255]])
+        if self.weights is not None:
+            values = self.weights @ np.nan_to_num(values)
         levels = scale.indices(np.append(values, np.nan))[self.regions]
         return np.where(
             self.shades < 0, len(palette) - 1, self.shades * len(colours) + levels
@@ -114,23 +118,38 @@ def _cortex(volume: np.ndarray, affine: np.ndarray) -> list[View]:
 
 
 def atlas_views(path: Path, labels: Sequence[int], may_be_mni: bool) -> list[View]:
-    """The best views of a label volume; region `i` is the voxels that hold `labels[i]`.
+    """The best views of an atlas' volume; region `i` is that of `labels[i]`.
 
     An atlas in MNI space is shown on the cortex, or on template slices if it is sparse. Any other
-    is shown as its own slices.
+    is shown as its own slices. Maps are scaled to a peak of 1, and add up where they overlap.
     """
-    image: Any = nib.squeeze_image(nib.load(path))
-    values, places = np.unique(np.rint(np.asanyarray(image.dataobj)), return_inverse=True)
+    atlas = read_atlas(path)
     index = {label: region for region, label in enumerate(labels)}
-    volume = np.array([index.get(value, -1) for value in values.tolist()])[places]
+    places = np.array([index.get(label, -1) for label in atlas.labels])
+    if not (maps := atlas.maps):
+        return _views(np.append(-1, places)[atlas.regions], atlas.geometry, may_be_mni)
+    voxels = np.full(maps.size, -1)
+    voxels[maps.voxels] = np.arange(len(maps.voxels))
+    volume = np.where(atlas.regions > 0, voxels.reshape(atlas.regions.shape, order="F"), -1)
+    views, peaks = [], maps.peaks()
+    for view in _views(volume, atlas.geometry, may_be_mni):
+        seen = np.unique(view.regions[view.regions >= 0])
+        weights = np.zeros((len(seen), len(labels)), np.float32)
+        weights[:, places[places >= 0]] = (maps.weights[:, seen].T / peaks)[:, places >= 0]
+        regions = np.where(view.regions < 0, -1, np.searchsorted(seen, view.regions))
+        views.append(view._replace(regions=regions, weights=weights))
+    return views
+
+
+def _views(volume: np.ndarray, affine: np.ndarray, may_be_mni: bool) -> list[View]:
     if may_be_mni:
         from nilearn.datasets import load_mni152_template
 
         template = load_mni152_template()
-        points = apply_affine(image.affine, np.argwhere(volume >= 0))
+        points = apply_affine(affine, np.argwhere(volume >= 0))
         anatomy = _sample(template.get_fdata(dtype=np.float32), template.affine, points, 0)
         if (anatomy > 0).mean() > 0.85:
-            cortex = _cortex(volume, image.affine)
+            cortex = _cortex(volume, affine)
             heights = _MNI_HEIGHTS[1:2] if cortex else _MNI_HEIGHTS
-            return cortex + [_template_slice(volume, image.affine, template, z) for z in heights]
-    return _own_slices(volume, image.affine)
+            return cortex + [_template_slice(volume, affine, template, z) for z in heights]
+    return _own_slices(volume, affine)

@@ -62,10 +62,15 @@ def _data(results: Results, manifest: Manifest, tr: float) -> Iterator[str]:
     atlas += " (Schaefer et al., 2018)" * ("schaefer" in atlas.lower())
     regions, used = counted(len(manifest.regions), "region"), results.fits[0].maps.shape[1]
     images = any(run.is_image for run in manifest.runs)
-    yield (
-        f"{'The BOLD signal was averaged in' if images else 'Time series were read for'} "
-        f"{regions}{atlas}{f', of which {used} were usable' * (used < len(manifest.regions))}."
-    )
+    tool = manifest.generator or manifest.tool
+    if images:
+        yield f"Images had been preprocessed with {tool}." * bool(tool and not results.simulated)
+        taken = "regressed on the maps of" if manifest.has_maps else "averaged in"
+        start = f"The BOLD signal was {taken}"
+    else:
+        start = f"Time series were read{f' from the output of {tool}' * bool(tool)} for"
+    usable = f", of which {used} were usable" * (used < len(manifest.regions))
+    yield f"{start} {regions}{atlas}{usable}."
     yield manifest.denoising
     if manifest.denoise == "compcor" and not settings.confounds:
         yield "CompCor is described by Behzadi et al., 2007."

@@ -6,9 +6,9 @@ HIGH_PASS_PERIOD = 128.0  # seconds, as fMRIPrep's cosines
 _HEAD_RADIUS = 50.0  # mm
 
 
-def cosines(n_frames: int, tr: float) -> np.ndarray:
-    """The discrete cosines slower than the high-pass period, as frames x cosines."""
-    orders = np.arange(1, min(int(2 * n_frames * tr / HIGH_PASS_PERIOD), n_frames - 1) + 1)
+def cosines(n_frames: int, tr: float, period: float = HIGH_PASS_PERIOD) -> np.ndarray:
+    """The discrete cosines slower than a period in seconds, as frames x cosines."""
+    orders = np.arange(1, min(int(2 * n_frames * tr / period), n_frames - 1) + 1)
     return np.cos(np.outer(np.arange(n_frames) + 0.5, orders) * (np.pi / n_frames))
 
 
@@ -66,8 +66,7 @@ def usable(series: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray
     unusable, and the rarer gaps cost their frame.
     """
     known = np.isfinite(series)
-    # Some tools write a censored frame as zeros, which many regions never are by chance.
-    kept = kept & (known & ((series != 0) | (series.shape[1] < 8))).any(axis=1)
+    kept = kept & known.any(axis=1)
     regions = known[kept].sum(axis=0) >= max(0.9 * kept.sum(), 1)
     values = np.where(known[kept], series[kept], np.nan)
     highest = np.fmax.reduce(values, axis=0, initial=-np.inf)

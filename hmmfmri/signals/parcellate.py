@@ -36,14 +36,18 @@ class RegionSums:
     """Sums frames over regions, touching only the voxels that a region holds.
 
     `regions` gives each voxel's region, from 1, or 0 for none.
+    `zero` is the stored value of no data.
     """
 
-    def __init__(self, regions: np.ndarray, n_regions: int) -> None:
+    def __init__(self, regions: np.ndarray, n_regions: int, zero: float = 0.0) -> None:
         voxels = np.flatnonzero(regions)
         own = regions[voxels]
         self._voxels = voxels[np.argsort(own, kind="stable")]
         self._sizes = np.bincount(own, minlength=n_regions + 1)[1:]
         self._filled = np.flatnonzero(self._sizes)
+        self._regions = regions[self._voxels] - 1
+        self._empty = np.arange(len(voxels))  # the places that have held no data so far
+        self._zero = zero
         self._starts = (np.cumsum(self._sizes) - self._sizes)[self._filled]
 
     def __call__(self, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,6 +56,7 @@ class RegionSums:
         sums, counts = np.zeros(len(self._sizes)), self._sizes
         if not len(values):
             return sums, counts
+        self._empty = self._empty[values[self._empty] == self._zero]
         with np.errstate(invalid="ignore", over="ignore"):
             sums[self._filled] = np.add.reduceat(values, self._starts, dtype=np.float64)
             if not np.isfinite(sums).all():
@@ -61,3 +66,7 @@ class RegionSums:
                 counts = np.zeros_like(counts)
                 counts[self._filled] = np.add.reduceat(finite, self._starts, dtype=counts.dtype)
         return sums, counts
+
+    def empty(self) -> np.ndarray:
+        """For each region, how many of its voxels were zero in every frame."""
+        return np.bincount(self._regions[self._empty], minlength=len(self._sizes))

@@ -50,7 +50,8 @@ def region_centres(regions: np.ndarray, affine: np.ndarray) -> np.ndarray:
     voxels = np.nonzero(regions)
     numbers = regions[voxels] - 1
     sums = np.array([np.bincount(numbers, axis) for axis in voxels])
-    return (sums / np.bincount(numbers)).T @ affine[:3, :3].T + affine[:3, 3]
+    with np.errstate(invalid="ignore"):
+        return (sums / np.bincount(numbers)).T @ affine[:3, :3].T + affine[:3, 3]
 
 
 def same_places(

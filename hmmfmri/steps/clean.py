@@ -10,11 +10,11 @@ from hmmfmri.errors import InputError
 from hmmfmri.inputs.naming import without_folders
 from hmmfmri.inputs.recipe import Recipe
 from hmmfmri.inputs.tables.confounds import Confounds
-from hmmfmri.inputs.tables.regions import align
-from hmmfmri.inputs.tables.series import read_region_table
 from hmmfmri.inputs.tables.text import fold
-from hmmfmri.inputs.tables.timeline import restore_timeline
+from hmmfmri.inputs.timeline import read_timeline
+from hmmfmri.inputs.upstream.tools import TOOLS
 from hmmfmri.signals import denoise
+from hmmfmri.signals.artefacts import blank_frames, wild_frames
 from hmmfmri.store.cleaned import Cleaned, write_cleaned
 from hmmfmri.store.derivatives import write_json
 from hmmfmri.store.layout import Layout
@@ -43,6 +43,8 @@ def clean(settings: Settings, manifest: Manifest, run: Run) -> None:
             "ConfoundRegressors": cleaned.regressors,
             "NumberOfVolumes": cleaned.n_frames,
             "NumberOfVolumesCensored": cleaned.n_frames - cleaned.n_frames_kept,
+            "NumberOfVolumesBlank": cleaned.n_frames_blank,
+            "NumberOfVolumesWild": cleaned.n_frames_wild,
             "MeanFramewiseDisplacement": cleaned.mean_fd,
             "Coverage": cleaned.coverage.astype(float).round(4) if run.is_image else None,
             "Notes": cleaned.notes,
@@ -79,6 +81,7 @@ def _fill(
     series, confounds = _read(cleaned, settings, manifest, run, recipe, parcellated)
     cleaned.n_frames = len(series)
     kept = recipe.kept(confounds) if confounds else np.ones(len(series), bool)
+    kept[: run.unsteady] = False
     series = np.where(kept[:, None] & (np.abs(series) < 1e30), series, np.nan)
     cleaned.coverage = np.full(series.shape[1], np.nan, np.float32)
     if run.is_image and kept.any():
@@ -87,8 +90,7 @@ def _fill(
         # A mean over other voxels than usual would be a step in the series.
         series[(coverage != cleaned.coverage) | (coverage < settings.min_coverage)] = np.nan
     has_frames = kept.sum() >= settings.min_frames and len(series) > 1
-    kept_in_regions, regions = denoise.usable(series, kept)
-    kept = kept_in_regions if regions.any() else kept
+    kept, regions = _screen(cleaned, recipe, series, kept)
     cleaned.n_frames_kept = int(kept.sum())
     _check_motion(cleaned, run, recipe, confounds)
     if has_frames and regions.sum() < MIN_USABLE_SHARE * len(regions):
@@ -96,14 +98,18 @@ def _fill(
             f"{run.source} has a varying signal in only {regions.sum()} of {len(regions)} regions. "
             "Check the file, and that the atlas lies in its field of view (see --min-coverage)."
         )
-    if not has_frames or kept.sum() < settings.min_frames:
-        raise InputError(
-            f"{run.source} keeps {kept.sum()} of {len(kept)} frames, under the minimum of "
-            f"{settings.min_frames} (--min-frames)."
-        )
-    values, global_signal = _denoise(
-        cleaned, run, recipe, confounds, series[kept][:, regions], kept
-    )
+    _check_length(cleaned, settings, run, kept)
+    values, global_signal = _denoise(cleaned, run, recipe, confounds, series[:, regions], kept)
+    # Drifts and motion can hide a spike until they are regressed out.
+    if (
+        recipe.censors_spikes
+        and cleaned.regressors
+        and (wild := wild_frames(values[:, np.isfinite(values[0])])).any()
+    ):
+        kept[np.flatnonzero(kept)[wild]] = False
+        cleaned.n_frames_wild += int(wild.sum())
+        _check_length(cleaned, settings, run, kept)
+        values, global_signal = _denoise(cleaned, run, recipe, confounds, series[:, regions], kept)
     cleaned.series = np.full(series.shape, np.nan, np.float32)
     cleaned.series[np.ix_(kept, regions)] = values
     cleaned.global_signal = np.full(len(kept), np.nan, np.float32)
@@ -112,6 +118,32 @@ def _fill(
         snapshots = np.nan_to_num(parcellated["snapshots"][shown], posinf=0, neginf=0)
         cleaned.mean_image = snapshots.mean(axis=0, dtype=float).astype(np.float32)
         cleaned.label_image = parcellated["label_image"]
+
+
+def _screen(
+    cleaned: Cleaned, recipe: Recipe, series: np.ndarray, kept: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The frames and the regions that hold a signal."""
+    frames, regions = denoise.usable(series, kept)
+    if not regions.any():
+        return kept, regions
+    blank = np.flatnonzero(frames)[blank_frames(series[np.ix_(frames, regions)])]
+    if len(blank):
+        cleaned.n_frames_blank, frames[blank] = len(blank), False
+        frames, regions = denoise.usable(series, frames)  # a region may have varied in only those
+    if recipe.censors_spikes and regions.any():
+        wild = np.flatnonzero(frames)[wild_frames(series[np.ix_(frames, regions)])]
+        cleaned.n_frames_wild, frames[wild] = len(wild), False
+    return frames, regions
+
+
+def _check_length(cleaned: Cleaned, settings: Settings, run: Run, kept: np.ndarray) -> None:
+    cleaned.n_frames_kept = int(kept.sum())
+    if kept.sum() < settings.min_frames:
+        raise InputError(
+            f"{run.source} keeps {kept.sum()} of {len(kept)} frames, under the minimum of "
+            f"{settings.min_frames} (--min-frames)."
+        )
 
 
 def _read(
@@ -123,24 +155,21 @@ def _read(
     parcellated: dict[str, np.ndarray],
 ) -> tuple[np.ndarray, Confounds | None]:
     """The acquired frames x the cohort's regions, and the confounds that go with them."""
-    confounds = Confounds(run.confounds, recipe.named) if run.confounds else None
+    tool = TOOLS[manifest.tool]
+    confounds = tool.confounds(run.confounds, recipe.named) if run.confounds else None
     if run.is_image:
         series = parcellated["means"]
     else:
-        path = settings.input / run.source
-        values, names = read_region_table(path, manifest.regions_in)
-        values = align(path, values, names, manifest.table_names, len(manifest.regions))
-        series = restore_timeline(values, run, confounds)
+        series, cleaned.start_time = read_timeline(settings, manifest, run, confounds)
     if confounds is None:
         return series, None
     if confounds.n_frames != len(series):
-        if run.is_image or recipe.needs_confounds:
-            raise InputError(
-                f"{run.confounds} has {confounds.n_frames} rows, but {run.source} has "
-                f"{len(series)} frames. Check that both come from one preprocessing."
-            )
-        cleaned.notes.append("The confounds file has another number of frames, and was not used.")
-        return series, None
+        advice = "If frames were cut from its start, give --frames-cut. " * (not run.is_image)
+        raise InputError(
+            f"{run.confounds} has {confounds.n_frames} rows, but {run.source} has {len(series)} "
+            f"frames, so their times are unknown. {advice}Check that both come from one "
+            "preprocessing, and that no file of censored frames is missing."
+        )
     recipe.check(confounds)
     if recipe.strategy == "scrubbing" and confounds.get("std_dvars") is None:
         cleaned.notes.append("The confounds have no std_dvars, so only FD was used for censoring.")
@@ -170,11 +199,11 @@ def _denoise(
     run: Run,
     recipe: Recipe,
     confounds: Confounds | None,
-    values: np.ndarray,
+    series: np.ndarray,
     kept: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kept frames' denoised values, and their global signal before it is regressed out."""
-    names, design = recipe.design(confounds, kept, cleaned.tr) if confounds else ([], values[:, :0])
+    values, (names, design) = series[kept], recipe.design(confounds, kept, cleaned.tr)
     # A table may have been denoised already, which fMRIPrep's global signal has not.
     listed = confounds.get("global_signal") if confounds and run.is_image else None
     is_listed = listed is not None and np.isfinite(listed[kept]).all()
@@ -204,7 +233,7 @@ def _denoise(
             f"{run.source} keeps {len(values)} frames, too few for {len(names)} regressors"
             f"{' after low-pass filtering' if recipe.low_pass else ''}: at least "
             f"{MIN_DEGREES_OF_FREEDOM} degrees of freedom must remain. "
-            "Choose fewer with --confounds."
+            "Choose fewer with --confounds, or a lower --high-pass."
         )
     residuals = denoise.regress(values, basis)
     # What is left of a region that the regressors explain in full is rounding noise.

@@ -28,6 +28,8 @@ class Cleaned:
     start_time: float = 0.0
     n_frames: int = 0
     n_frames_kept: int = 0
+    n_frames_blank: int = 0  # censored because a tool had zeroed them or regressed them away
+    n_frames_wild: int = 0  # censored as spikes, or as unsteady
     notes: list[str] = field(default_factory=list)
     regressors: list[str] = field(default_factory=list)
     mean_image: np.ndarray = field(default_factory=_nothing)  # axial slices side by side

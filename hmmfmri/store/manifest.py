@@ -3,9 +3,17 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from hmmfmri.files import write_text
+
+
+class Columns(NamedTuple):
+    """What a cohort's tables call their columns."""
+
+    names: list[str]  # one a region; "" for one that no table has
+    unused: list[str]  # the background, and labels that the atlas skips
+    order: list[str]  # of a table without a header; empty where the others' orders differ
 
 
 @dataclass(frozen=True)
@@ -29,8 +37,9 @@ class Run:
     mask: str | None = None
     confounds: str | None = None
     outliers: str | None = None
-    dropped_first: int = 0  # frames that another tool cut from the start of a table
-    scrubbed: int = 0  # frames that it deleted elsewhere, without saying which
+    frames_cut: int | None = 0  # from the start of a table, by another tool; None if unknown
+    unsteady: int = 0  # first frames that the tool counts as dummy scans, and may have kept
+    scrubbed: int = 0  # frames that it took out elsewhere, without saying which
     mean_fd: float | None = None  # as a table's sidecar gives it
 
 
@@ -42,14 +51,17 @@ class Manifest:
     regions: list[str]
     denoise: str = "none"
     atlas_name: str | None = None
-    atlas_path: Path | None = None  # a label volume, for pictures
+    atlas_path: Path | None = None  # a volume, for pictures
     atlas_labels: list[int] = field(default_factory=list)  # one a region
     notes: list[str] = field(default_factory=list)
     networks: list[str] = field(default_factory=list)  # one a region, if the label table has them
     denoising: str = ""  # what is done to each run, in sentences for a methods section
-    atlas_file: Path | None = None  # what images are parcellated with: a volume or a dlabel
+    atlas_file: Path | None = None  # what images are parcellated with: a volume or a CIFTI file
     regions_in: str = "columns"
-    table_names: list[str] = field(default_factory=list)  # what tables call each region
+    columns: Columns = field(default_factory=lambda: Columns([], [], []))
+    tool: str = ""  # that prepared the data, if it is known
+    generator: str = ""  # the same with its version, as the dataset's description has it
+    has_maps: bool = False  # whether the atlas is a stack of maps
     simulated: bool = False  # as the dataset's description says
 
     def write(self, path: Path) -> None:
@@ -65,4 +77,4 @@ class Manifest:
             Run(**run | {"events": run["events"] and Path(run["events"])})
             for run in content["runs"]
         ]
-        return cls(**content)
+        return cls(**content | {"columns": Columns(*content["columns"])})

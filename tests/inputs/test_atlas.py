@@ -1,12 +1,16 @@
 """Label images, region names and TemplateFlow."""
 
+import io
+from pathlib import Path
+
+import nibabel as nib
 import numpy as np
 import pytest
 import requests
 
 from hmmfmri import InputError
 from hmmfmri.inputs.images.atlas import name_regions, read_atlas
-from tests.inputs.datasets import LABELS, MNI, save, write
+from tests.inputs.datasets import AFFINE, LABELS, MNI, save, volumes, write
 
 
 def test_labels_may_be_floats_near_integers(dataset):
@@ -19,7 +23,8 @@ def test_labels_may_be_floats_near_integers(dataset):
     [
         (LABELS * 0.3, "not a label image"),
         (LABELS * 0, "0 labels"),
-        (np.stack([LABELS] * 2, axis=3), "probabilistic"),
+        (np.stack([LABELS] * 2, axis=3), "volumes of labels"),
+        (np.random.default_rng(0).normal(500, 20, (*LABELS.shape, 9)), "nearly the same"),
         (np.arange(6000).reshape(60, 10, 10), "1 to 5,000"),
     ],
 )
@@ -122,3 +127,85 @@ def test_unknown_names_and_spaces_list_the_way_out(dataset, templateflow):
     dataset.add(space="_space-T1w")
     with pytest.raises(InputError, match=r"no atlas for data in T1w.*--atlas FILE"):
         dataset.plan(atlas=None, space="T1w")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2 0.47 0.07 0.5 Left Insula\n5 0.4 0 1 Area 4\n9 1 1 1 Pole\n200 0 0 0 d\n",
+        '# ITK-SnAP\n# IDX -R- -G- -B- -A- VIS MSH LABEL\n0 0 0 0 0 0 0 "Clear Label"\n'
+        + "".join(
+            f'{n} 255 0 0 1 1 1 "{name}"\n'
+            for n, name in ((2, "Left Insula"), (5, "Area 4"), (9, "Pole"), (200, "d"))
+        ),
+        "2 Left Insula\n5 Area 4\n9 Pole\n200 d\n",
+        "#No. Label Name: R G B A\n2 Left Insula 1 2 3 0\n"
+        "5 Area 4 1 2 3 0\n9 Pole 1 2 3 0\n200 d 1 2 3 0",
+        "Left Insula\r\nArea 4\r\nPole\r\nd\r\n",
+        "name\nBackground\nLeft Insula\nArea 4\nPole\nd\n",
+    ],
+    ids=["fsleyes", "itksnap", "spaces", "freesurfer", "list", "titled-list"],
+)
+def test_lists_and_colour_tables_give_whole_names(dataset, text):
+    named = name_regions(read_atlas(dataset.atlas), write(dataset.root / "names.txt", text))
+    assert [region.name for region in named.values()] == ["Left Insula", "Area 4", "Pole", "d"]
+
+
+def test_a_table_that_counts_from_0_is_shifted_only_where_that_is_sure(dataset):
+    table = write(dataset.root / "names.tsv", "index\tname\n0\ta\n1\tb\n2\tc\n3\td\n")
+    atlas = read_atlas(save(dataset.atlas, np.array([0, 1, 2, 4])[:, None, None]))
+    assert [region.name for region in name_regions(atlas, table).values()] == list("abd")
+    with pytest.raises(InputError, match="may count the regions from 0"):
+        name_regions(read_atlas(save(dataset.atlas, np.array([0, 1, 2])[:, None, None])), table)
+    with pytest.raises(InputError, match="lists 2 names, and the atlas has 3"):
+        name_regions(atlas, write(table, "a\nb\n"))
+
+
+def test_labels_that_were_scaled_to_bytes_are_read(dataset):
+    nib.save(nib.Nifti1Image(np.arange(13.0)[:, None, None], AFFINE, dtype="u1"), dataset.atlas)
+    assert read_atlas(dataset.atlas).labels == list(range(1, 13))
+
+
+def test_an_atlas_without_an_orientation_is_refused(dataset):
+    nib.save(nib.Nifti1Image(LABELS.astype("i2"), None), dataset.atlas)
+    with pytest.raises(InputError, match="no valid orientation"):
+        read_atlas(dataset.atlas)
+
+
+def test_a_dlabel_without_voxel_sizes_is_read(shared_data, tmp_path):
+    source = next((shared_data / "atlases").glob("*.dlabel.nii"))
+    content = bytearray(source.read_bytes())
+    content[104:168] = bytes(64)
+    atlas = read_atlas(write(tmp_path / "Glasser.dlabel.nii", bytes(content)))
+    np.testing.assert_array_equal(atlas.regions, read_atlas(source).regions)
+
+
+def test_empty_voxels_are_neither_signal_nor_coverage(dataset):
+    values = volumes()
+    values[1:3, :4], values[3] = 0, 0
+    dataset.add(values=values)
+    (cleaned,) = dataset.clean(denoise="none")
+    assert cleaned.coverage.tolist() == pytest.approx([0.2, 0.5, 1, 1])
+    assert np.isnan(cleaned.series[:, 0]).all()
+    np.testing.assert_allclose(cleaned.series[:, 1], values[4].mean(axis=(0, 1)), rtol=1e-6)
+
+
+def test_a_download_that_was_cut_short_is_repeated(dataset, templateflow, monkeypatch):
+    dataset.add()
+    whole = templateflow(MNI).read_bytes()
+    templateflow(MNI).write_bytes(whole[:-30])
+    reply = requests.Response()
+    reply.status_code, reply.raw = 200, io.BytesIO(whole)
+    monkeypatch.setattr(requests, "get", lambda *_, **__: reply)
+    assert dataset.plan(atlas=None).atlas_labels == [2, 5, 9, 200]
+
+
+def test_a_named_atlas_finds_its_names_under_another_template(dataset, templateflow):
+    dataset.add()
+    stem = templateflow(MNI).with_name(f"tpl-{MNI}_res-02_atlas-HOCPAL")
+    save(Path(f"{stem}_desc-th25_dseg.nii.gz"), np.searchsorted([0, 2, 5, 9, 200], LABELS))
+    save(Path(f"{stem}_probseg.nii.gz"), 0.5 * (LABELS[..., None] == [2, 5, 9, 200]))
+    table = templateflow("MNI152NLin6Asym").with_name("tpl-MNI152NLin6Asym_atlas-HOCPAL_dseg.tsv")
+    write(table, "index\tname\n0\ta\n1\tb\n2\tc\n3\td\n")
+    for name in ("HOCPAL:th25", "HOCPAL:probseg"):
+        assert dataset.plan(atlas=name).regions == list("abcd")

@@ -169,7 +169,7 @@ def test_a_constant_region_is_unusable_and_a_blank_image_is_left_out(dataset):
     save(dataset.add("sub-02_task-rest"), values * 0)
     partly, blank = dataset.clean()
     assert np.isnan(partly.series).any(axis=0).tolist() == [True, False, False, False]
-    assert "only 0 of 4 regions" in blank.reason
+    assert "no region holds a voxel with data" in blank.reason
 
 
 def test_the_table_holds_exactly_what_is_modelled(dataset):

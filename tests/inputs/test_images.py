@@ -168,7 +168,7 @@ def test_a_fault_of_the_machine_leaves_nobody_out(dataset, monkeypatch, fault, t
 
     dataset.add()
     manifest = dataset.plan()
-    monkeypatch.setattr("tests.inputs.datasets.plan", lambda _: manifest)
+    monkeypatch.setattr("hmmfmri.inputs.scan.scan", lambda _: manifest)
     monkeypatch.setattr(*target, fail)
     with pytest.raises(type(fault)):
         dataset.clean()

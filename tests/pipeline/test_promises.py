@@ -246,7 +246,7 @@ def test_no_result_but_the_settings_holds_a_path(demo_output, tmp_path):
         shutil.copytree(demo_output / f"sourcedata/sub-{subject}", source / f"sub-{subject}")
     next(source.glob("sub-01/func/*confounds*.tsv")).write_bytes(b"\xff")
     next(source.glob("sub-02/func/*_bold.nii.gz")).write_bytes(b"cut")
-    (source / "task-rest_events.tsv").write_text("onset\tduration\nsoon\t1\n")
+    next(source.glob("sub-03/func/*_events.tsv")).write_text("onset\tduration\nsoon\t1\n")
     (tmp_path / "private/atlases").mkdir()
     for path in demo_output.glob("sourcedata/*_dseg.*"):
         shutil.copy(path, tmp_path / "private/atlases")

@@ -1,5 +1,6 @@
-"""The files and the timing that go with a run: sidecars, mask, confounds, outliers and events."""
+"""The files that go with a run: sidecars, mask, confounds and events."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,19 +8,20 @@ from hmmfmri.errors import InputError
 from hmmfmri.inputs.discovery.folders import File, Folders, raw_dataset
 from hmmfmri.inputs.discovery.names import comparable
 from hmmfmri.inputs.tables.text import is_number
-from hmmfmri.limits import MAX_FRAMES
 
+VARIANTS = ("hash", "filt", "reg")  # tell apart the files of several ways to denoise one run
 TR_RANGE = (0.01, 30.0)  # seconds; beyond it, the value is in other units
 
 
 class Sidecar(NamedTuple):
-    """What a run's JSON files say, in the manifest's terms."""
+    """What a run's JSON files say: each key's value, and the file that had the last word on it."""
 
-    tr: float | None = None
-    start_time: float = 0.0
-    dropped_first: int = 0
-    scrubbed: int = 0
-    mean_fd: float | None = None
+    values: dict[str, tuple[Any, str]]
+
+    def number(self, low: float, high: float, *keys: str) -> float | None:
+        """The value of the first of these keys that is given."""
+        key = next((key for key in keys if key in self.values), None)
+        return None if key is None else _number(*self.values[key], key, low, high)
 
 
 class Companions:
@@ -35,6 +37,22 @@ class Companions:
             for path in dict.fromkeys(raw)
             if path and str(path) != root and (path / "dataset_description.json").exists()
         ]
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        try:
+            return self._folders.sidecar(f"{self._root}/dataset_description.json")
+        except InputError:  # nothing depends on there being one
+            return {}
+
+    @cached_property
+    def generator(self) -> tuple[str, str]:
+        """The name and the version of the tool that the description credits, or empty texts."""
+        credited = self.description.get("GeneratedBy") or [
+            self.description.get("PipelineDescription")
+        ]
+        first = credited[0] if isinstance(credited, list) and isinstance(credited[0], dict) else {}
+        return str(first.get("Name", "")), str(first.get("Version", ""))
 
     def _chains(self, file: File, others: list[str]) -> list[list[str]]:
         own = self._folders.above(self._root, file)
@@ -54,23 +72,35 @@ class Companions:
         ]
         return _of_echo(masks, file)
 
-    def _table(self, folders: list[str], file: File, suffix: str, desc: str = "") -> str | None:
-        found = self._folders.of_run(folders, file, suffix)
-        tables = [other for other in found if other.extension == ".tsv"]
-        return _of_echo([x for x in tables if not desc or x.entities.get("desc") == desc], file)
+    def _table(
+        self, folders: list[str], file: File, suffix: str, desc: str, extension: str
+    ) -> str | None:
+        own = file.entities.items()
 
-    def confounds(self, file: File, is_image: bool) -> str | None:
-        # XCP-D's own motion table has lost the same first frames as its series.
-        if not is_image and (motion := self._table([file.folder], file, "motion")):
-            return motion
-        for chain in self._chains(file, [] if is_image else self._fmriprep):
+        def goes_with(other: File) -> bool:
+            variants = ((key, other.entities[key]) for key in VARIANTS if key in other.entities)
+            is_kind = other.extension == extension and desc in ("", other.entities.get("desc"))
+            return (
+                is_kind
+                and "setting" not in other.entities
+                and all(each in own for each in variants)
+            )
+
+        return _of_echo(list(filter(goes_with, self._folders.of_run(folders, file, suffix))), file)
+
+    def beside(
+        self, file: File, suffix: str, desc: str = "", extension: str = ".tsv"
+    ) -> str | None:
+        """The run's own table of this kind, in its folder."""
+        return self._table([file.folder], file, suffix, desc, extension)
+
+    def confounds(self, file: File, is_own: bool = False) -> str | None:
+        """fMRIPrep's table for the run, in this dataset or, unless `is_own`, in one nearby."""
+        for chain in self._chains(file, [] if is_own else self._fmriprep):
             for suffix in ("timeseries", "regressors"):
-                if found := self._table(chain, file, suffix, "confounds"):
+                if found := self._table(chain, file, suffix, "confounds", ".tsv"):
                     return found
         return None
-
-    def outliers(self, file: File) -> str | None:
-        return self._table([file.folder], file, "outliers")
 
     def events(self, file: File) -> Path | None:
         for chain in self._chains(file, self._raw):
@@ -93,40 +123,15 @@ class Companions:
                 values = self._merged(found) | values
                 if "RepetitionTime" in values:
                     break
-
-        def number(low: float, high: float, *keys: str) -> float | None:
-            key = next((key for key in keys if key in values), None)
-            return None if key is None else _number(*values[key], key, low, high)
-
-        tr = number(*TR_RANGE, "RepetitionTime")
-        if tr is None and "feature" in file.entities:  # HALFpipe keeps the TR under this key
-            tr = number(*TR_RANGE, "SamplingFrequency")
-        elif tr is None and is_giga_connectome(file):
-            rate = number(1 / TR_RANGE[1], 1 / TR_RANGE[0], "SamplingFrequency")
-            tr = rate and round(1 / rate, 6)
-        start_time = number(-1e5, 1e5, "StartTime") or 0.0
-        if file.suffix == "bold":
-            return Sidecar(tr, start_time)
-        discarded = "NumberOfVolumesDiscardedBy"
-        first = number(0, MAX_FRAMES, f"{discarded}NonsteadyStatesDetector", "DummyScans")
-        scrubbed = number(0, MAX_FRAMES, f"{discarded}MotionScrubbing")
-        if scrubbed is None and is_giga_connectome(file):
-            scrubbed = "scrub" in file.entities["desc"].lower()
-        mean_fd = number(0, 1e3, "MeanFramewiseDisplacement", "FDMean")
-        return Sidecar(tr, start_time, int(first or 0), int(scrubbed or 0), mean_fd)
+        return Sidecar(values)
 
     def _merged(self, files: list[File]) -> dict[str, tuple[Any, str]]:
-        """Each key's value, and the file that had the last word on it."""
         return {
             key: (value, file.path)
             for file in files
             for key, value in self._folders.sidecar(file.path).items()
             if value is not None and value != "n/a"
         }
-
-
-def is_giga_connectome(file: File) -> bool:
-    return file.entities.get("desc", "").startswith("denoise") and "stat" not in file.entities
 
 
 def _of_echo(files: list[File], file: File) -> str | None:

@@ -7,46 +7,69 @@ from typing import NamedTuple
 
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.inputs.discovery import exclusion
+from hmmfmri.inputs.discovery.companions import Companions
 from hmmfmri.inputs.discovery.folders import File, Folders
 from hmmfmri.inputs.discovery.names import PRODUCT_ENTITIES, identity, label, loose
 from hmmfmri.inputs.discovery.pattern import match_pattern
-from hmmfmri.inputs.images.atlas import atlas_entity, check_template, is_cifti, suits
+from hmmfmri.inputs.discovery.repeats import check_variants, joined_tables
+from hmmfmri.inputs.images.atlas import atlas_entity, is_cifti
 from hmmfmri.inputs.images.named_atlas import names_a_file
+from hmmfmri.inputs.images.templates import NO_SPACE, OWN_SPACES, check_template, space_of, suits
 from hmmfmri.inputs.tables.text import listing
-
-_VOLUMES = (".nii.gz", ".nii")
-_NO_SPACE = "none"
-_OWN_SPACES = {_NO_SPACE, "T1w", "T2w", "anat", "func", "boldref", "individual", "native"}
+from hmmfmri.inputs.upstream.base import Tool, is_bids_table
+from hmmfmri.inputs.upstream.fmriprep import is_preprocessed
+from hmmfmri.inputs.upstream.tools import find_tool
 
 
 class Discovery(NamedTuple):
     root: str
     is_image: bool
+    tool: Tool
+    nearby: Companions
     space: str | None
     runs: list[tuple[File, str]]  # each with its problem, if one is known
     peers: list[File]  # the same kind of file for every subject, selected or not
+    subjects: set[str]  # the labels of all that have a scan, of any kind
     notes: list[str]
 
 
 def discover(settings: Settings, folders: Folders) -> Discovery:
     root, is_image, files = _candidates(settings, folders)
+    subjects = {label(file.entities["sub"]) for file in files}
+    left_out, notes = exclusion.excluded(settings.exclude, files), []
+    nearby = Companions(folders, root, settings.participants)
     files = _select(files, "ses", settings.session, "--session")
     files = _select(files, "task", settings.task, "--task")
     # Choices are made before subjects are selected, so that every job of an array agrees.
     if not is_image:
         files = _one_product(settings, files)
-    space = _choose_space(settings, files, is_image)
-    peers = [file for file in files if _space(file) == space]
+    tool = find_tool(files, is_image, nearby)
+    if joined := {
+        file.path for file in ([] if is_image else joined_tables(files, tool.joins_runs))
+    }:
+        files = [file for file in files if file.path not in joined]
+        notes.append(
+            f"{len(joined)} table(s) of runs joined end to end are not read, as the runs are."
+        )
+    wanted = [file for file in files if file.path not in left_out] or files
+    space = _choose_space(settings, wanted, is_image)
+    peers = [file for file in wanted if _space(file) == space]
+    check_variants(peers)
     if settings.resolution:
         peers = _select(peers, "res", [settings.resolution], "--resolution", fallback="den")
     files = _select(files, "sub", settings.participant_label, "--participant-label")
-    tasks = sorted({file.entities.get("task", "none") for file in files})
+    tasks = sorted(
+        {file.entities.get("task", "none") for file in files if file.path not in left_out}
+    )
     if len(tasks) > 1 and not settings.task and settings.within != "task":
         raise InputError(
             f"{root} has several tasks: {listing(tasks, 30)}. Choose one or more with --task."
         )
-    runs = _one_for_each_run(files, peers, space)
-    notes = []
+    runs = [
+        (file, exclusion.REASON if file.path in left_out else problem)
+        for file, problem in _one_for_each_run(files, peers, space)
+    ]
     resolutions = sorted({_resolution(file) for file in peers} - {""})
     if len(resolutions) > 1:
         used = sorted({_resolution(file) for file, problem in runs if not problem})
@@ -54,24 +77,8 @@ def discover(settings: Settings, folders: Folders) -> Discovery:
             f"Of the resolutions {listing(resolutions)}, {listing(used)} was read; "
             "--resolution chooses another."
         )
-    return Discovery(root, is_image, None if space == _NO_SPACE else space, runs, peers, notes)
-
-
-def _is_preprocessed(file: File) -> bool:
-    if file.suffix != "bold" or file.entities.get("part", "mag") != "mag":
-        return False
-    if file.extension == ".dtseries.nii":
-        return file.entities.get("desc", "preproc") == "preproc"
-    return file.extension in _VOLUMES and file.entities.get("desc") == "preproc"
-
-
-def _is_region_table(file: File) -> bool:
-    return (
-        file.suffix == "timeseries"
-        and file.extension in (".tsv", ".ptseries.nii")
-        and bool(file.entities.keys() & {"atlas", "seg"})
-        and file.entities.get("stat", "mean") == "mean"
-    )
+    named = None if space == NO_SPACE else space
+    return Discovery(root, is_image, tool, nearby, named, runs, peers, subjects, notes)
 
 
 def _candidates(settings: Settings, folders: Folders) -> tuple[str, bool, list[File]]:
@@ -84,9 +91,9 @@ def _candidates(settings: Settings, folders: Folders) -> tuple[str, bool, list[F
     for root in (top, *(f"{top}/{tool}" for tool in ("fmriprep", "xcp_d", "halfpipe"))):
         found = folders.functional(root) if Path(root).is_dir() else ()
         files = [file for file in found if label(file.entities["sub"])]
-        if images := list(filter(_is_preprocessed, files)):
+        if images := list(filter(is_preprocessed, files)):
             return root, True, images
-        if tables := list(filter(_is_region_table, files)):
+        if tables := list(filter(is_bids_table, files)):
             return root, False, tables
         raw = raw or any(file.suffix == "bold" and "desc" not in file.entities for file in files)
     if raw:
@@ -148,22 +155,11 @@ def _one_product(settings: Settings, files: list[File]) -> list[File]:
                 f"{settings.input} has several kinds of table: {listing(values, 30)}. Choose one, "
                 f"as with --timeseries 'sub-{{subject}}/func/*{values[0]}_*timeseries.tsv'."
             )
-    # XCP-D can add a table of all runs joined, under a name without a run.
-    parts = {_without_run(file) for file in files if "run" in file.entities}
-    return [
-        file
-        for file in files
-        if "run" in file.entities or "stat" not in file.entities or _without_run(file) not in parts
-    ]
-
-
-def _without_run(file: File) -> frozenset[tuple[str, str]]:
-    return frozenset(pair for pair in identity(file.entities) if pair[0] not in ("run", "dir"))
+    return files
 
 
 def _space(file: File) -> str:
-    space, cohort = file.entities.get("space", _NO_SPACE), file.entities.get("cohort")
-    return f"{space}:cohort-{cohort}" if cohort else space
+    return space_of(file.entities)
 
 
 def _resolution(file: File) -> str:
@@ -173,8 +169,8 @@ def _resolution(file: File) -> str:
 def _choose_space(settings: Settings, files: list[File], is_image: bool) -> str:
     is_surface = {_space(file): is_cifti(file.name) for file in files}
     spaces = sorted(is_surface)
-    if settings.space and (is_image or spaces != [_NO_SPACE]):
-        wanted = settings.space.removeprefix("space-").casefold()
+    if settings.space and (is_image or spaces != [NO_SPACE]):
+        wanted = space_of({"space": settings.space.removeprefix("space-")}).casefold()
         spaces = [space for space in spaces if f"{space.casefold()}:".startswith(f"{wanted}:")]
         if not spaces:
             raise InputError(
@@ -195,19 +191,25 @@ def _choose_space(settings: Settings, files: list[File], is_image: bool) -> str:
                 + (
                     f"volumes, but {atlas} is for CIFTI. Give a label volume with --atlas."
                     if surface
-                    else "CIFTI series. Give a .dlabel.nii file with --atlas."
+                    else "CIFTI series. Give a .dlabel.nii or .dscalar.nii file with --atlas."
                 )
             )
         if atlas:
             spaces = prefer(lambda space: suits(atlas, space))
     # One atlas serves all subjects, which only a template allows.
-    spaces = prefer(lambda space: space not in _OWN_SPACES)
+    spaces = prefer(lambda space: space not in OWN_SPACES)
     if is_image and atlas:
-        check_template(atlas, None if spaces[0] == _NO_SPACE else spaces[0])
+        check_template(atlas, None if spaces[0] == NO_SPACE else spaces[0])
     if len(spaces) > 1:
         raise InputError(
             f"{settings.input} has runs in several spaces: {listing(spaces)}. "
             "Choose one with --space."
+        )
+    subjects = {file.entities["sub"] for file in files if _space(file) == spaces[0]}
+    if is_image and spaces[0] in OWN_SPACES - {NO_SPACE} and len(subjects) > 1:
+        raise InputError(
+            f"The runs are in each subject's own space ({spaces[0]}), which no one atlas fits. "
+            "Have fMRIPrep write a template's space, or parcellate each and use --timeseries."
         )
     return spaces[0]
 

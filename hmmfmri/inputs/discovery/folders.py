@@ -117,10 +117,10 @@ class Folders:
 
     def sidecar(self, path: str) -> dict[str, Any]:
         if path not in self._sidecars:
-            # Long lists, such as slice times, are never needed and add up over a cohort.
+            # Long lists of numbers, such as slice times, are never needed and add up over a cohort.
             self._sidecars[path] = {
                 key: value
                 for key, value in read_sidecar(path).items()
-                if not (isinstance(value, list) and len(value) > 8)
+                if not (isinstance(value, list) and value and isinstance(value[0], int | float))
             }
         return self._sidecars[path]

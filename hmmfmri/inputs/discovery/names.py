@@ -5,7 +5,18 @@ import unicodedata
 from typing import NamedTuple
 
 # These say how a table was made from an image.
-PRODUCT_ENTITIES = ("atlas", "seg", "scale", "stat", "feature", "setting", "desc")
+PRODUCT_ENTITIES = (
+    "atlas",
+    "seg",
+    "scale",
+    "stat",
+    "feature",
+    "setting",
+    "desc",
+    "reg",
+    "filt",
+    "hash",
+)
 # These tell one run's files apart. Every other entity, known or not, tells runs apart.
 _OUTPUT_ENTITIES = frozenset({*PRODUCT_ENTITIES, "space", "cohort", "res", "den", "hemi", "echo"})
 _INDICES = ("run", "echo", "res")

@@ -1,4 +1,4 @@
-"""CIFTI files: dense series, parcel series and label maps."""
+"""CIFTI files: dense series, parcel series, labels and maps."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,9 @@ from xml.parsers.expat import ExpatError
 
 import numpy as np
 from nibabel import cifti2
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
+from nibabel.nifti2 import Nifti2Header
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
@@ -25,8 +27,22 @@ _DAMAGE = (
 _AXES = {
     "dtseries": (cifti2.SeriesAxis, cifti2.BrainModelAxis),
     "ptseries": (cifti2.SeriesAxis, cifti2.ParcelsAxis),
+    "dscalar": (cifti2.ScalarAxis, cifti2.BrainModelAxis),
     "dlabel": (cifti2.LabelAxis, cifti2.BrainModelAxis),
 }
+
+
+def _open(path: str | Path) -> tuple[Any, Any]:
+    """nibabel's loader refuses the voxel sizes of 0 that Glasser's and Gordon's atlases have."""
+    with Path(path).open("rb") as file:
+        nifti = Nifti2Header.from_fileobj(file, check=False)
+    found = [each for each in nifti.extensions if isinstance(each, cifti2.Cifti2Extension)]
+    if nifti["magic"] != b"n+2" or not found:
+        raise InputError(f"{path} is not a CIFTI-2 file, whatever its name says.")
+    slope, intercept = nifti.get_slope_inter()
+    shape, offset = nifti.get_data_shape()[4:], nifti.get_data_offset()
+    layout = shape, nifti.get_data_dtype(), offset, slope or 1.0, intercept or 0.0
+    return ArrayProxy(str(path), layout, mmap=False), found[0].get_content()
 
 
 @contextmanager
@@ -34,13 +50,12 @@ def open_cifti(path: str | Path, kind: str) -> Iterator[tuple[Any, Any, Any]]:
     """The unread rows x columns array of a file of this kind, and its two axes."""
     with reading(path, *_DAMAGE):
         size = Path(path).stat().st_size
-        image = cifti2.Cifti2Image.from_filename(path, mmap=False)
-        data: Any = image.dataobj
+        data, header = _open(path)
         if data.offset + math.prod(data.shape) * data.dtype.itemsize > size:
             raise InputError(f"{path} is cut short: it cannot hold {data.shape}. Restore it.")
         if data.shape[0] > MAX_FRAMES:
             raise InputError(f"{path} is past the limit of {MAX_FRAMES:,} frames.")
-        axes = tuple(image.header.get_axis(axis) for axis in range(image.ndim))
+        axes = tuple(header.get_axis(axis) for axis in range(len(data.shape)))
         if tuple(map(type, axes)) != _AXES[kind] or tuple(map(len, axes)) != data.shape:
             raise InputError(f"{path} is not a CIFTI {kind} file, whatever its name says.")
         yield data, axes[0], axes[1]

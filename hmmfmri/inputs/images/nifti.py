@@ -46,10 +46,14 @@ class Nifti:
         self.slope, self.intercept = slope or 1.0, intercept or 0.0
         if self._dtype.kind not in "iuf":
             raise InputError(f"{path} does not hold real numbers. Convert it to float32.")
-        if not np.isfinite(self.affine).all() or not np.linalg.det(self.affine):
-            raise InputError(f"{path} has no valid orientation in its header. Restore the file.")
         if self._offset + math.prod(dimensions) * self._dtype.itemsize > capacity:
             raise InputError(f"{path} is cut short: it cannot hold {sizes}. Restore the file.")
+        is_placed = header["sform_code"] > 0 or header["qform_code"] > 0
+        if not (is_placed and np.isfinite(self.affine).all() and np.linalg.det(self.affine)):
+            raise InputError(
+                f"{path} has no valid orientation in its header, so left and right are unknown. "
+                "Restore the file, or copy the header of the image that it was drawn on."
+            )
 
     def _read_header(self) -> Any:
         block = self._file.read(Nifti1Header.sizeof_hdr)
@@ -61,6 +65,17 @@ class Nifti:
         raise InputError(
             f"{self.path} is {'not a NIfTI image' if block else 'empty'}. Restore the file."
         )
+
+    @property
+    def stored_zero(self) -> float:
+        """The stored value that stands for 0."""
+        exact = -self.intercept / self.slope
+        return exact if self._dtype.kind == "f" else round(exact)
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        if (self.slope, self.intercept) == (1.0, 0.0):
+            return values
+        return values * self.slope + self.intercept
 
     def frames(self) -> Iterator[np.ndarray]:
         """Each volume as stored: flat, first axis fastest, unscaled and read-only."""
@@ -86,14 +101,9 @@ def open_nifti(path: str | Path) -> Iterator[Nifti]:
 
 
 def read_volume(path: str | Path) -> tuple[np.ndarray, np.ndarray]:
-    """The values and the affine of an image of one volume, such as an atlas or a mask."""
+    """The values and the affine of an image of one volume, such as a mask."""
     with open_nifti(path) as image:
         if image.n_frames != 1:
-            raise InputError(
-                f"{path} holds {image.n_frames} volumes. An atlas or a mask must be one 3-D "
-                "volume of labels; probabilistic maps are not supported."
-            )
-        (values,) = image.frames()
-    if (image.slope, image.intercept) != (1.0, 0.0):
-        values = values * image.slope + image.intercept
+            raise InputError(f"{path} holds {image.n_frames} volumes, and a mask must be one.")
+        (values,) = map(image.scaled, image.frames())
     return values.reshape(image.shape, order="F"), image.affine

@@ -1,13 +1,15 @@
 """fMRIPrep's confounds: which columns each strategy takes, in files of any version."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from hmmfmri.errors import InputError
 from hmmfmri.inputs.reading import read_sidecar
-from hmmfmri.inputs.tables.text import fold, listing, read_rows
+from hmmfmri.inputs.tables.text import Table, fold, listing, read_rows
 from hmmfmri.signals import denoise
 
 FD_THRESHOLD = 0.5  # mm
@@ -33,10 +35,19 @@ STRATEGIES = {
 
 
 class Confounds:
-    """One run's confounds table. `named` are columns that the user asked for."""
+    """One run's confounds table. `named` are columns that the user asked for.
 
-    def __init__(self, path: str | Path, named: list[str]) -> None:
-        table = read_rows(path).under([*_LANDMARKS, *named])
+    A tool that writes its table otherwise gives its `rows`, and a way to `rename` the header.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        named: list[str],
+        rows: Table | None = None,
+        rename: Callable[[list[str]], list[str]] = list,
+    ) -> None:
+        table = (rows or read_rows(path)).under([*_LANDMARKS, *named])
         if table is None:
             raise InputError(
                 f"{path} has no header with a known column ({listing([*named, *_LANDMARKS], 4)}). "
@@ -45,6 +56,7 @@ class Confounds:
         if not table.rows:
             raise InputError(f"{path} has a header but no rows. Restore the file.")
         table.check_width(len(table.header), range(len(table.rows)))
+        table = replace(table, header=rename(table.header))
         self.path, self.n_frames, self._table = path, len(table.rows), table
         self._folded = [fold(name) for name in table.header]
         self._values: dict[int, np.ndarray] = {}

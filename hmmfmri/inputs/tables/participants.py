@@ -44,10 +44,7 @@ def read_participants(settings: Settings, columns: list[str] | None = None) -> p
     There is a row for each subject, with `session` None, or for each of its sessions. Numeric
     columns are floats and categorical ones text; both have NaN where a value is missing.
     """
-    if columns is None:
-        named = [settings.group_column, settings.site_column, settings.fd_column]
-        named += [settings.tr_column, *settings.covariates, *settings.test, *settings.categorical]
-        columns = list(dict.fromkeys(name for name in named if name))
+    columns = settings.named_columns if columns is None else columns
     if not columns:
         return None
     for name in {"participant_id", "session"}.intersection(columns):
@@ -89,6 +86,26 @@ def subject_values(table: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
     found = list(map(find, units["participant_id"], wanted))
     variables = table.drop(columns=["participant_id", "session"]).reset_index(drop=True)
     return variables.reindex(found).set_axis(units.index)
+
+
+def check_ids(settings: Settings, wanted: set[str], scanned: set[str]) -> list[str]:
+    """Refuse ids that match only loosely and only in part. Returns the listed ones with no scan.
+
+    `wanted` are the labels of the subjects that can be analysed, and `scanned` those of all.
+    """
+    table, units = next(_sources(settings))
+    listed = {subject for subject, _ in units if subject}
+    matched = _match(scanned, listed, "sub")
+    absent, unlisted = sorted(listed - set(matched.values())), sorted(wanted - set(matched))
+    loosely = sorted(name for name in wanted if matched.get(name, name) != name)
+    if loosely and absent and unlisted:
+        raise InputError(
+            f"The ids in {table.path} match the scans' only without their zeros or letter case "
+            f"({matched[loosely[0]]} for {loosely[0]}), and that leaves over both scans "
+            f"({listing(unlisted, 3)}) and rows ({listing(absent, 3)}). They may be numbered in "
+            "different ways, as dual_regression counts from 0. Spell the ids as the files do."
+        )
+    return [f"sub-{subject}" for subject in absent]
 
 
 def _match(wanted: set[Any], listed: set[Any], entity: str) -> dict[Any, str]:
@@ -175,12 +192,16 @@ def _column(
                     f"{value}). Keep one row, or tell sessions apart with a session_id column.",
                 )
     codes = [cell for cell in spellings if _SURE_CODE.fullmatch(cell)]
-    if numeric and not codes:
-        codes = _stray_codes(set(known.values()))
+    if numeric:
+        codes = codes + [
+            x for x in _stray_codes(set(known.values())) if not _SURE_CODE.fullmatch(x)
+        ]
+    codes = [code for code in codes if float(code.replace(",", ".")) not in settings.real_values]
     if codes:
         raise InputError(
             f"{parts[0][0].path}: column {name} holds {listing(codes)}, which looks like a code "
-            f"for a missing value. If it is, add --na-values {' '.join(codes)}."
+            f"for a missing value. If it is, add --na-values {' '.join(codes)}; if not, "
+            f"--real-values {' '.join(codes)}."
         )
     return known
 

@@ -1,18 +1,21 @@
-"""Which axis of a cohort's tables is the regions, and which region each column is."""
+"""Which region each of a table's columns is. Names and labels are matched, or refused."""
 
+import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from itertools import product, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from hmmfmri.errors import InputError
-from hmmfmri.inputs.images.atlas import Region
-from hmmfmri.inputs.tables.series import Grid, counts_up, read_grid
+from hmmfmri.inputs.images.labels import Region
 from hmmfmri.inputs.tables.text import is_number, listing
+from hmmfmri.inputs.tables.titles import counts_up, label_numbers
 from hmmfmri.limits import MAX_REGIONS
+from hmmfmri.store.manifest import Columns
 
-_AXES = ("rows", "columns")
+_BACKGROUND = 0
 
 
 def name_key(name: str) -> str:
@@ -22,94 +25,98 @@ def name_key(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def survey(paths: list[str], regions_in: str | None, n_atlas: int) -> tuple[str, list[Grid]]:
-    """The axis that holds the regions, and the layout of each table that can be read."""
-    grids = _grids(paths, count_rows=regions_in == "rows")
-    if regions_in:
-        return regions_in, grids
-    # Names that do more than count say where the regions are. Sizes need every line read.
-    if 2 * sum(_are_names(grid.column_names) for grid in grids) > len(grids):
-        return "columns", grids
-    grids = _grids(paths, count_rows=True)
-    if 2 * sum(_are_names(grid.row_names, words=True) for grid in grids) > len(grids):
-        return "rows", grids
-    return _axis_by_size(grids, n_atlas, paths[0]), grids
+def _words(name: str) -> tuple[str, ...]:
+    """A name as it survives R and MATLAB, which change its marks and put X before a digit."""
+    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"^[Xx](?=\d)", "", name).casefold())
+    return tuple(word.lstrip("0") or "0" for word in words)
 
 
-def _grids(paths: list[str], count_rows: bool) -> list[Grid]:
-    grids = []
-    shared: dict[tuple[str, ...], list[str]] = {}  # one copy of each header
-    for path in paths:
-        with suppress(InputError):  # the run's own job will give the reason
-            shape, *names = read_grid(path, count_rows=count_rows)
-            grids.append(Grid(shape, *(n and shared.setdefault(tuple(n), n) for n in names)))
-    return grids or [read_grid(paths[0], count_rows=count_rows)]
+def _shared_start(names: list[tuple[str, ...]]) -> int:
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
 
 
-def _are_names(names: list[str] | None, words: bool = False) -> bool:
-    return names is not None and not (counts_up(names[:40]) or (words and is_number(names[0])))
+def _trimmed(words: list[tuple[str, ...]]) -> Iterator[list[tuple[str, ...]]]:
+    """The names without more and more of the words that all of them begin or end with."""
+    starts, ends = _shared_start(words), _shared_start([each[::-1] for each in words])
+    for start, end in product(range(starts + 1), range(ends + 1)):
+        yield [each[start : len(each) - end] for each in words]
 
 
-def _axis_by_size(grids: list[Grid], n_atlas: int, example: str) -> str:
-    sizes, odd = [], []
-    for axis in range(2):
-        size, count = Counter(grid.shape[axis] for grid in grids).most_common(1)[0]
-        sizes.append(size)
-        odd.append(len(grids) - count)
-    steadier = int(odd[1] < odd[0])
-    matches = [axis for axis in range(2) if sizes[axis] == n_atlas]
-    # One odd file may be a damaged one, so there the atlas is the better witness.
-    if len(matches) == 1 and odd[matches[0]] <= odd[steadier] + 1:
-        return _AXES[matches[0]]
-    if odd[1 - steadier] > 2 * odd[steadier] and 4 * odd[steadier] <= len(grids):
-        return _AXES[steadier]
-    if n_atlas and not matches:
-        raise InputError(
-            f"The atlas has {n_atlas} regions, but tables such as {example} have {sizes[0]} rows "
-            f"and {sizes[1]} columns. Give the atlas that they were made with."
-        )
-    if all(grid.column_names for grid in grids) and sizes[0] > sizes[1]:
-        return "columns"
-    raise InputError(
-        f"Tables such as {example} have {sizes[0]} rows and {sizes[1]} columns, and nothing says "
-        "which are the regions. Add --regions-in rows or --regions-in columns."
-    )
+def _by_name(own: list[str], names: list[str]) -> list[int] | None:
+    """Each of the table's names' place among the atlas', if some spelling matches them all."""
+
+    def spellings() -> Iterator[tuple[list, list]]:
+        yield list(map(name_key, own)), list(map(name_key, names))
+        ours, theirs = list(map(_words, own)), list(map(_words, names))
+        # One side at a time, or LH_Vis_1 could pass for RH_Vis_1.
+        yield from ((trimmed, theirs) for trimmed in _trimmed(ours))
+        yield from ((ours, trimmed) for trimmed in _trimmed(theirs))
+
+    for ours, theirs in spellings():
+        places = {key: place for place, key in enumerate(theirs)}
+        if len(places) == len(theirs) and len(set(ours)) == len(ours) and set(ours) <= set(places):
+            return [places[key] for key in ours]
+    return None
 
 
-def table_regions(
-    grids: list[Grid], regions_in: str, atlas: dict[int, Region], example: str
-) -> tuple[list[str], list[str]]:
-    """The regions' names, and what the tables call them (nothing, if they have no names)."""
-    axis = _AXES.index(regions_in)
-    own = _shared_names([grid.column_names if axis else grid.row_names for grid in grids])
-    size = len(own) or Counter(grid.shape[axis] for grid in grids).most_common(1)[0][0]
+def _by_number(numbers: list[int], labels: list[int]) -> list[int | None] | None:
+    """The same for numbers. A column that is no region, such as the background, has no place."""
+    places = {label: place for place, label in enumerate(labels)}
+    ordered, first = sorted(numbers), min(numbers)
+    is_count = first in (0, 1) and ordered == list(range(first, first + len(numbers)))
+    if is_count and len(numbers) == len(labels):
+        return [number - first for number in numbers]
+    if is_count:  # as fslmeants writes them; fewer would not say which regions are missing
+        return list(map(places.get, numbers)) if ordered[-1] == labels[-1] else None
+    # With a 0 and without the last label, they may be places, counted from 0.
+    if set(numbers) <= {_BACKGROUND, *labels} and (first != _BACKGROUND or labels[-1] in numbers):
+        return list(map(places.get, numbers))
+    return None
+
+
+def match_columns(
+    headers: list[list[str] | None], sizes: list[int], atlas: dict[int, Region], example: str
+) -> tuple[list[str], Columns]:
+    """The regions' names, and what the tables call them."""
+    own = _shared_names(headers)
+    size = len(own) or Counter(sizes).most_common(1)[0][0]
     if size > MAX_REGIONS:
         raise InputError(
             f"{example} has {size:,} regions, past the limit of {MAX_REGIONS:,}. "
             "Check --regions-in."
         )
+    orders = {tuple(map(name_key, header)) for header in headers if header}
+    order = own if orders <= {tuple(map(name_key, own))} else []
+    if not own:
+        own = order = [str(number + 1) for number in range(size)]
     if not atlas:
-        return own or [str(number + 1) for number in range(size)], own
-    names = [region.name for region in atlas.values()]
-    keys = set(map(name_key, own))
-    # Tables may lack regions, if their names say which. A header that only counts does not.
-    if own and (size == len(atlas) or not counts_up(own)):
-        for known in (names, list(map(str, atlas))):
-            if keys <= set(map(name_key, known)):
-                return names, known
-    strangers = keys - set(map(name_key, names))
-    if 2 * len(strangers) < len(keys) and not all(map(is_number, own)):
-        raise InputError(
-            f"{example} has regions that the atlas lacks: {listing(sorted(strangers))}. "
-            "Give the names that the tables use with --atlas-labels."
-        )
-    if size != len(atlas):
-        raise InputError(
-            f"The atlas has {len(atlas)} regions, but tables such as {example} have {size}. "
+        return own, Columns(own, [], order)
+    names, numbers = [region.name for region in atlas.values()], label_numbers(own)
+    is_unnamed = names == list(map(str, atlas))
+    places: list | None = None if is_unnamed or all(map(is_number, own)) else _by_name(own, names)
+    if places is None and numbers:
+        places = _by_number(numbers, list(atlas))
+    if places is None:
+        raise _mismatch(own, atlas, example)
+    found = dict(zip(places, own, strict=True))
+    unused = [name for name, place in zip(own, places, strict=True) if place is None]
+    return names, Columns([found.get(place, "") for place in range(len(names))], unused, order)
+
+
+def _mismatch(own: list[str], atlas: dict[int, Region], example: str) -> InputError:
+    if counts_up(own) and label_numbers(own):
+        return InputError(
+            f"The atlas has {len(atlas)} regions, but tables such as {example} have {len(own)}. "
             "Give the atlas that they were made with."
         )
-    unnamed = names == list(map(str, atlas))
-    return (own if unnamed and own and not counts_up(own) else names), own
+    known = {
+        name_key(text) for label, region in atlas.items() for text in (str(label), region.name)
+    }
+    strangers = [name for name in own if name_key(name) not in known] or own
+    return InputError(
+        f"{example} has regions that the atlas lacks: {listing(strangers, 5)}. Give the atlas that "
+        "it was made with, and each label's name as the tables spell it with --atlas-labels."
+    )
 
 
 def _shared_names(headers: list[list[str] | None]) -> list[str]:
@@ -118,36 +125,50 @@ def _shared_names(headers: list[list[str] | None]) -> list[str]:
     names: dict[str, str] = {}
     for header, _ in counts.most_common():
         own = {name_key(name): name for name in header if name}
-        if not names or 2 * len(own.keys() & names.keys()) > len(own):
+        is_alike = 2 * len(own.keys() & names.keys()) > len(own) and not counts_up(list(header))
+        if not names or is_alike:
             names |= {key: name for key, name in own.items() if key not in names}
-    if all(map(is_number, names)):
+    if len(counts) > 1 and all(map(is_number, names)):
         return sorted(names, key=float)
     return list(names.values())
 
 
 def align(
-    path: str | Path, values: np.ndarray, names: list[str] | None, expected: list[str], size: int
+    path: str | Path, values: np.ndarray, names: list[str] | None, columns: Columns
 ) -> np.ndarray:
     """A table's columns in the cohort's order; NaN for a region that it lacks."""
-    if names and names != expected and expected:
-        places = {name_key(name): place for place, name in enumerate(expected)}
-        keys = [name_key(name) for name in names]
-        if strangers := [name for name, key in zip(names, keys, strict=True) if key not in places]:
-            raise InputError(
-                f"{path} has regions that the other tables lack: "
-                f"{listing(map(repr, strangers), 5)}. "
-                "Check that all were made with one atlas."
-            )
-        if repeated := [key for key, count in Counter(keys).items() if count > 1]:
-            raise InputError(f"{path} has several regions named {listing(repeated)}. Rename them.")
-        # Numbers that merely count say nothing about which regions are the missing ones.
-        if len(names) == size or not counts_up(names):
-            aligned = np.full((len(values), size), np.nan)
-            aligned[:, [places[key] for key in keys]] = values
-            return aligned
-    if values.shape[1] != size:
+    if not (names or columns.order):
         raise InputError(
-            f"{path} has {values.shape[1]} regions, where the cohort has {size}, and no names to "
+            f"{path} has no header, and the other tables do not agree on the regions' order. "
+            "Give it the regions' names."
+        )
+    width = len(columns.order) or sum(map(bool, columns.names)) + len(columns.unused)
+    # Numbers that merely count say nothing about which regions are the missing ones.
+    if values.shape[1] != width and (not names or counts_up(names)):
+        raise InputError(
+            f"{path} has {values.shape[1]} regions, where the cohort has {width}, and no names to "
             "match them by. Check that it has the same atlas and orientation as the others."
         )
-    return values
+    names = names or columns.order
+    if names == columns.names:
+        return values
+    places = {name_key(name): place for place, name in enumerate([*columns.names, *columns.unused])}
+    keys = list(map(name_key, names))
+    if strangers := [
+        name for name, key in zip(names, keys, strict=True) if not key or key not in places
+    ]:
+        raise InputError(
+            f"{path} has regions that the other tables lack: {listing(map(repr, strangers), 5)}. "
+            "Check that all were made with one atlas."
+        )
+    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        raise InputError(f"{path} has several regions named {listing(repeated)}. Rename them.")
+    aligned = np.full((len(values), len(columns.names) + len(columns.unused)), np.nan)
+    aligned[:, [places[key] for key in keys]] = values
+    for name, column in zip(columns.unused, aligned.T[len(columns.names) :], strict=True):
+        if label_numbers([name]) != [_BACKGROUND] and len(np.unique(column[~np.isnan(column)])) > 1:
+            raise InputError(
+                f"{path} has a signal for label {name}, which the atlas lacks. Give the atlas that "
+                "it was made with."
+            )
+    return aligned[:, : len(columns.names)]

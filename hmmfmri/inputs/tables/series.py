@@ -1,175 +1,108 @@
-"""Region time series that other tools wrote: text, `.npy` and CIFTI parcel series."""
+"""Region series that other tools wrote: text, `.npy`, `.mat`, NIfTI and CIFTI parcel series."""
 
-import re
-from dataclasses import replace
+from collections.abc import Container
 from pathlib import Path
 from tokenize import TokenError
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmfmri.errors import InputError
 from hmmfmri.inputs.reading import reading
-from hmmfmri.inputs.tables.text import MISSING_NUMBER, Table, fold, is_number, read_rows
-from hmmfmri.limits import MAX_FRAMES, MAX_REGIONS
+from hmmfmri.inputs.tables import titles
+from hmmfmri.inputs.tables.sheet import Grid, floats, read_sheet, rises_evenly
+from hmmfmri.inputs.tables.text import is_number, listing
+from hmmfmri.limits import MAX_FRAMES, MAX_REGIONS, MAX_TABLE_BYTES
 
-_INDEX_TITLES = {"", "unnamed:0", "index", "frame", "volume", "time", "times", "timepoint", "tr"}
-_INDEX_TITLES |= {"t", "onset", "seconds", "time(s)"}
-_HEAD = 14  # rows that show a table's header and index
-
-
-class Grid(NamedTuple):
-    """A table's size, and the names along each axis where it has them."""
-
-    shape: tuple[int, int]
-    row_names: list[str] | None = None
-    column_names: list[str] | None = None
+_ARRAYS = (".npy", ".mat", ".nii", ".nii.gz")
+_ENOUGH_FRAMES = 20  # for no signal to rise evenly, or to equal the others' mean, by chance
+_ROUNDING = 1e-3  # of a column's spread; what saving a table as text may cost
 
 
-def _floats(cells: list[str]) -> np.ndarray:
-    """Cells as the numbers of an index, NaN where they cannot be one."""
-    values = np.array(
-        [cell.replace(",", ".") if is_number(cell) else "nan" for cell in cells], float
-    )
-    return np.where(np.abs(values) < 1e12, values, np.nan)
+class Series(NamedTuple):
+    values: np.ndarray  # frames x regions, NaN where missing
+    names: list[str] | None  # of the regions
+    times: np.ndarray  # the first two of an index of frames, if there is one
+    is_seconds: bool  # whether its title says so
 
 
-def counts_up(names: list[str]) -> bool:
-    """Whether names only number their places, as 0, 1, 2 or V1, V2, V3 or 0.0, 2.5, 5.0 do."""
-    numbers = [re.sub(r"^(V|X|Var|Column|t) ?(?=\d)", "", name) for name in names]
-    values = _floats(numbers)
-    steps = np.diff(values)
-    return bool(
-        len(steps) > 1 and 0 <= values[0] <= 2 * steps[0] and np.ptp(steps) < 0.02 * steps[0]
-    )
-
-
-def _is_word(cell: str) -> bool:
-    return not is_number(cell) and cell.casefold() not in MISSING_NUMBER
-
-
-def _is_whole(cell: str) -> bool:
-    return re.fullmatch(r"\d+([.,]0)?", cell) is not None
-
-
-def _are_measured(cells: list[str]) -> bool:
-    numbers = [cell.lstrip("-") for cell in cells if is_number(cell)]
-    return 2 * sum(map(_is_whole, numbers)) < len(numbers)
-
-
-def _is_header(cells: list[str], below: list[str]) -> bool:
-    names = cells[1:] if below and _is_word(below[0]) else cells
-    names = [name for name in names if name]
-    numbers = [name for name in names if not _is_word(name)]
-    if 2 * len(numbers) < len(names):
-        return True
-    if counts_up(numbers[:_HEAD]) and not counts_up(below[:_HEAD]):
-        return True
-    # Labels in any order, above values that are plainly not labels.
-    distinct = len(set(numbers)) == len(numbers) > 1
-    return distinct and all(map(_is_whole, numbers)) and _are_measured(below[:_HEAD])
-
-
-def _is_index(rows: list[list[str]]) -> bool:
-    """Whether the first cells of these rows are names, labels, frame numbers or times."""
-    column = [cells[0] for cells in rows]
-    if 2 * sum(map(_is_word, column)) > len(column):
-        return True
-    steps = np.diff(_floats(column))
-    if len(steps) < 2 or not (steps > 0).all():
-        return False
-    if all(map(_is_whole, column)):
-        return len(steps) > 8 or _are_measured([cell for cells in rows for cell in cells[1:4]])
-    return len(steps) > 4 and np.ptp(steps) < 0.02 * steps[0]
-
-
-def _filled(cells: list[str]) -> int:
-    """The number of cells up to the last that holds something."""
-    return next((size for size in range(len(cells), 0, -1) if cells[size - 1]), 0)
-
-
-def _layout(path: str | Path, max_lines: int | None) -> tuple[Table, range, Grid]:
-    """The rows and the columns that hold values, apart from titles, header and index."""
-    table = read_rows(path, max_lines)
-    filled = [row for row in range(len(table.rows)) if not table.is_empty(row)]
-    head = {row: table.cells(row) for row in filled[:_HEAD]}
-    typical = np.median([len(cells) - cells.count("") for cells in head.values()] or [0])
-
-    def is_title(row: int) -> bool:
-        """A few words, where a header would have about as many cells as the rows below."""
-        cells = list(filter(None, head[row]))
-        return len(cells) < min(0.7 * typical, max(typical - 1, 2)) and any(map(_is_word, cells))
-
-    rows = [row for row in head if not is_title(row)]
-    if not rows:
-        raise InputError(f"{path} holds no table of numbers. Restore the file.")
-    width = max(_filled(head[row]) for row in rows)
-    # Censored frames say nothing about what the values look like.
-    below = next((head[row] for row in rows[1:] if any(map(is_number, head[row][1:]))), [])
-    header = head[rows[0]] if _is_header(head[rows[0]], below) else None
-    start = rows[0] + bool(header)
-    body = table.take(range(start, filled[-1] + 1))
-    if not body.rows:
-        raise InputError(f"{path} has a header but no rows. Restore the file.")
-    sample = [head[row] for row in rows if row >= start]
-    if header and len(header) == width - 1:
-        header = ["", *header]  # R gives its row names no title
-    if header:
-        header = [name.lstrip("#").strip() for name in header]
-        if _filled(header) != width:
-            raise table.fault(
-                rows[0], f"the header has {_filled(header)} cell(s), but rows have {width}."
-            )
-    first = 0
-    while first < min(2, width - 1):  # AFNI leads with the file's name and the volume's number
-        titled = header and fold(header[first]) in _INDEX_TITLES
-        if not (titled or _is_index([cells[first:] for cells in sample if cells[first:]])):
-            break
-        first += 1
-    names = header[first:width] if header else None
-    index = body.text(first - 1) if first else None
-    return (
-        replace(body, header=header or []),
-        range(first, width),
-        Grid((len(body.rows), width - first), index, names),
-    )
-
-
-def _load_array(path: str | Path) -> np.ndarray:
+def _read_npy(path: str | Path) -> Any:
     with reading(path, ValueError, EOFError, SyntaxError, TokenError, OverflowError, TypeError):
-        values = np.load(path, mmap_mode="r", allow_pickle=False)
-    if not isinstance(values, np.ndarray) or values.ndim != 2 or values.dtype.kind not in "iuf":
-        raise InputError(f"{path} must hold one 2-D array of real numbers.")
-    return values
+        return np.load(path, mmap_mode="r", allow_pickle=False)
 
 
-def read_grid(path: str | Path, *, count_rows: bool) -> Grid:
-    """A table's layout, without parsing its values. Unless `count_rows`, only its top is read."""
-    if str(path).lower().endswith(".npy"):
-        rows, columns = _load_array(path).shape
-        return Grid((rows, columns))
-    if str(path).lower().endswith(".ptseries.nii"):
+def _read_mat(path: str | Path) -> Any:
+    from scipy.io import loadmat, matlab, whosmat
+
+    damage = (ValueError, TypeError, IndexError, matlab.MatReadError)
+    with reading(path, *damage), Path(path).open("rb") as file:
+        if matlab.matfile_version(file)[0] > 1:
+            raise InputError(f"{path} is in MATLAB's format 7.3. Save it with `save -v7`.")
+        tables = {
+            name: shape for name, shape, _ in whosmat(file) if len(shape) == 2 and min(shape) > 1
+        }
+        if len(tables) != 1:
+            raise InputError(
+                f"{path} must hold one table of numbers, and holds {listing(tables) or 'none'}. "
+                "Save the series alone."
+            )
+        ((name, shape),) = tables.items()
+        _check_bytes(path, shape)
+        return loadmat(file, variable_names=[name])[name]
+
+
+def _read_nifti(path: str | Path) -> Any:
+    """GIFT saves its time courses as an image of two dimensions."""
+    import nibabel
+
+    with reading(path, ValueError, EOFError, nibabel.filebasedimages.ImageFileError):
+        image: Any = nibabel.load(path)
+        if sum(size > 1 for size in image.shape) != 2:
+            raise InputError(f"{path} is an image, and not a table. Leave --timeseries out.")
+        _check_bytes(path, image.shape)
+        return np.squeeze(image.dataobj)
+
+
+def _check_bytes(path: str | Path, shape: tuple[int, ...]) -> None:
+    if 8 * np.prod(shape, dtype=float) > MAX_TABLE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_TABLE_BYTES:,} bytes.")
+
+
+def _read_array(path: str | Path) -> tuple[Any, Grid]:
+    name = str(path).lower()
+    if name.endswith(".ptseries.nii"):
         from hmmfmri.inputs.images.cifti import open_cifti
 
         with open_cifti(path, "ptseries") as (data, _, parcels):
-            return Grid(data.shape, None, parcels.name.tolist())
-    return _layout(path, None if count_rows else 2 * _HEAD)[2]
+            return np.asarray(data), Grid(data.shape, None, parcels.name.tolist(), "time")
+    read = {"npy": _read_npy, "mat": _read_mat}.get(name[-3:], _read_nifti)
+    values = read(path)
+    if not isinstance(values, np.ndarray) or values.ndim != 2 or values.dtype.kind not in "iuf":
+        raise InputError(f"{path} must hold one 2-D array of real numbers.")
+    return values, Grid((len(values), values.shape[1]))
 
 
-def read_region_table(path: str | Path, regions_in: str) -> tuple[np.ndarray, list[str] | None]:
-    """Frames x regions, NaN where missing, and the regions' names if the table has them."""
-    if str(path).lower().endswith((".npy", ".ptseries.nii")):
-        grid = read_grid(path, count_rows=True)
+def read_grid(
+    path: str | Path,
+    regions_in: str | None = None,
+    regions: Container[str] = (),
+    *,
+    count_rows: bool,
+) -> Grid:
+    """A table's layout, without parsing its text. Unless `count_rows`, its top may be enough."""
+    if str(path).lower().endswith(_ARRAYS):
+        return _read_array(path)[1]
+    return read_sheet(path, regions_in, regions, whole=count_rows).grid
+
+
+def read_series(path: str | Path, regions_in: str, regions: Container[str] = ()) -> Series:
+    """One run's table. `regions` are names, folded, that are known to be regions'."""
+    if str(path).lower().endswith(_ARRAYS):
+        array, grid = _read_array(path)
         _check_size(path, grid, regions_in)
-        if grid.column_names is None:
-            values = np.array(_load_array(path), float)
-        else:
-            from hmmfmri.inputs.images.cifti import open_cifti
-
-            with open_cifti(path, "ptseries") as (data, _, _):
-                values = np.asarray(data, float)
+        values = np.array(array, float)
     else:
-        body, columns, grid = _layout(path, None)
+        body, columns, grid = read_sheet(path, regions_in, regions, whole=True)
         _check_size(path, grid, regions_in)
         for row in filter(body.is_empty, range(len(body.rows))):
             raise body.fault(
@@ -177,11 +110,18 @@ def read_region_table(path: str | Path, regions_in: str) -> tuple[np.ndarray, li
                 "the row is empty, which may be a spacer or missing data. "
                 "Delete it, or fill it with n/a.",
             )
-        body.check_width(columns.stop, range(len(body.rows)))
+        body.check_width(len(body.header) or columns[-1] + 1, range(len(body.rows)))
         values = body.numbers(columns)
+    index, names = grid.row_names, grid.column_names
     if regions_in == "rows":
-        return _restore_gaps(path, values.T, grid.column_names), grid.row_names
-    return _restore_gaps(path, values, grid.row_names), grid.column_names
+        values, index, names = values.T, names, index
+    _check_is_signal(path, values)
+    times = (
+        floats(index) if index and len(index) > 1 and all(map(is_number, index)) else np.empty(0)
+    )
+    first = np.array([times[0], times[0] + np.diff(times).min()]) if len(times) else times
+    is_seconds = regions_in == "columns" and grid.index_title in titles.SECONDS
+    return Series(_restore_gaps(path, values, times), names, first, is_seconds)
 
 
 def _check_size(path: str | Path, grid: Grid, regions_in: str) -> None:
@@ -193,12 +133,52 @@ def _check_size(path: str | Path, grid: Grid, regions_in: str) -> None:
         )
 
 
-def _restore_gaps(path: str | Path, values: np.ndarray, index: list[str] | None) -> np.ndarray:
+def _check_is_signal(path: str | Path, values: np.ndarray) -> None:
+    """Refuse what no title has given away: connectivity, a clock, or a summary of the regions."""
+    frames, regions = values.shape
+    values = np.where(np.abs(values) < 1e30, values, np.nan)
+    if frames == regions > 2 and np.isfinite(values).any():
+        asymmetry = np.abs(values - values.T)
+        is_mirrored = not (asymmetry > _ROUNDING * np.nanmax(np.abs(values))).any()
+        triangles = (np.nan_to_num(np.triu(each, 1)).any() for each in (values, values.T))
+        if is_mirrored or not all(triangles):
+            raise InputError(
+                f"{path} is a matrix of regions by regions, such as their correlations, and not a "
+                "time series. Name the series with --timeseries."
+            )
+    if frames < _ENOUGH_FRAMES:
+        return
+    for column in np.flatnonzero((np.diff(values[:_ENOUGH_FRAMES], axis=0) > 0).all(axis=0)):
+        if rises_evenly(values[:, column]):
+            raise InputError(
+                f"Region {column + 1} of {path} rises evenly, as time does. Title that column "
+                "`time`, or remove it."
+            )
+    for edge in (0, regions - 1) if regions > 3 else ():
+        if _is_mean(values[:, edge], np.delete(values, edge, axis=1)):
+            raise InputError(
+                f"Region {edge + 1} of {path} is the mean of the others. Title that column "
+                "`mean`, or remove it."
+            )
+
+
+def _is_mean(own: np.ndarray, others: np.ndarray) -> bool:
+    """Or their sum. It is not, where all regions move as one, as under a huge spike."""
+    rows = np.isfinite(own)
+    own, others = own[rows], others[rows][:, np.isfinite(others[rows]).all(axis=0)]
+    if min(others.shape) < 3:
+        return False
+    with np.errstate(all="ignore"):
+        likeness = np.corrcoef([own, others.sum(axis=1), others[:, 0]])[0]
+    return bool(likeness[1] > 1 - _ROUNDING**2 and likeness[2] < 1 - _ROUNDING)
+
+
+def _restore_gaps(path: str | Path, values: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Put back, as censored frames, those that an index of frames or times skips."""
-    if not index or len(index) < 2 or not all(map(is_number, index)):
+    if not len(times):
         return values
     with np.errstate(all="ignore"):
-        steps = np.diff(_floats(index))
+        steps = np.diff(times)
         jumps = steps / steps.min()
         whole = np.rint(jumps)
         regular = steps.min() > 0 and (np.abs(jumps - whole) < 0.2).all()

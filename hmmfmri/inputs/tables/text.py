@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -63,6 +64,7 @@ class Table:
     lines: list[int]  # each row's line in the file
     separator: str
     comma_is_decimal: bool
+    is_spaced: bool  # whether runs of spaces separate the cells, so that a name may be several
     header: list[str] = field(default_factory=list)
 
     def cells(self, row: int) -> list[str]:
@@ -200,7 +202,9 @@ def read_rows(path: str | Path, max_lines: int | None = None) -> Table:
     text = unicodedata.normalize("NFC", read_text(path, max_lines))
     text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
     rows = list(enumerate(text.split("\n"), 1))
-    sample = [row for _, row in rows if row and not row.isspace()][:_SAMPLE]
+    filled = [row for _, row in rows if row and not row.isspace()]
+    # Comments, as at the top of a colour table, say nothing of the separator.
+    sample = (list(islice((row for row in filled if row[0] != "#"), _SAMPLE)) or filled)[:_SAMPLE]
     if not sample:
         raise InputError(f"{path} is empty. Restore the file.")
     mark = _separator(sample)
@@ -219,7 +223,8 @@ def read_rows(path: str | Path, max_lines: int | None = None) -> Table:
     rows = [(line, row) for line, row in rows if separator in row or row.strip()]
     if not rows:
         raise InputError(f"{path} is empty. Restore the file.")
-    return Table(path, [row for _, row in rows], [line for line, _ in rows], separator, mark == ";")
+    lines = [line for line, _ in rows]
+    return Table(path, [row for _, row in rows], lines, separator, mark == ";", mark is None)
 
 
 def read_columns(path: str | Path, names: Sequence[str], advice: str) -> Table:
