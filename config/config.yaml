@@ -95,8 +95,14 @@ covariates: []
 site_column: null
 # The column with mean framewise displacement, for data without confounds.
 fd_column: null
-# Continuous predictors to test, such as symptoms.
+# Further columns to test, such as symptoms or sex.
 test: []
+# Pairs of columns to test, such as group:age.
+interactions: []
+# The column with an id that twins and siblings share.
+family_column: null
+# The metrics that p_study corrects over, named in advance; the rest are exploratory.
+outcomes: []
 # Test the change within subjects. (session|task)
 within: null
 # Bootstrap draws behind each p value.
@@ -129,6 +135,10 @@ duration: negative-binomial
 restarts: null
 # The seed of everything random.
 seed: 0
+
+# ---- Further outputs
+# Write each subject's own state maps as images too.
+subject_maps: false
 
 # ---- Labels from events
 # The events column that holds the labels.

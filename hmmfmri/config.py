@@ -22,6 +22,10 @@ from hmmfmri.limits import MAX_BINS, MAX_FRAMES, MAX_REGIONS, MAX_STATES
 from hmmfmri.models import records
 
 ModelName: Any = Literal[tuple(records.MODELS)]
+Metric = Literal[
+    "occupancy", "dwell_time", "interval", "visit_rate", "transition", "switch_rate", "entropy",
+    "condition_occupancy", "synchrony",
+]  # fmt: skip
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -54,6 +58,7 @@ CLEANING = "Denoising"
 PARTICIPANTS = "Participants table"
 COMPARISON = "Group comparison"
 MODELS = "Models"
+OUTPUTS = "Further outputs"
 LABELS = "Labels from events"
 
 
@@ -229,7 +234,22 @@ class Settings(BaseModel):
     ] = None
     test: Annotated[
         list[str],
-        About(COMPARISON, "COL", "Continuous predictors to test, such as symptoms."),
+        About(COMPARISON, "COL", "Further columns to test, such as symptoms or sex."),
+    ] = []
+    interactions: Annotated[
+        list[str], About(COMPARISON, "A:B", "Pairs of columns to test, such as group:age.")
+    ] = []
+    family_column: Annotated[
+        str | None,
+        About(COMPARISON, "COL", "The column with an id that twins and siblings share."),
+    ] = None
+    outcomes: Annotated[
+        list[Metric],
+        About(
+            COMPARISON,
+            "METRIC",
+            "The metrics that p_study corrects over, named in advance; the rest are exploratory.",
+        ),
     ] = []
     within: Annotated[
         Literal["session", "task"] | None,
@@ -296,6 +316,10 @@ class Settings(BaseModel):
         About(MODELS, "N", "The seed of everything random."),
     ] = 0
 
+    subject_maps: Annotated[
+        bool, About(OUTPUTS, "", "Write each subject's own state maps as images too.")
+    ] = False
+
     label_column: Annotated[
         str, About(LABELS, "COL", "The events column that holds the labels.")
     ] = "trial_type"
@@ -330,6 +354,14 @@ class Settings(BaseModel):
     @classmethod
     def _ascend(cls, states: list[int]) -> list[int]:
         return sorted(states)
+
+    @field_validator("interactions")
+    @classmethod
+    def _need_two(cls, pairs: list[str]) -> list[str]:
+        parts = [[name.strip() for name in pair.split(":")] for pair in pairs]
+        if any(len(set(filter(None, names))) != 2 or len(names) != 2 for names in parts):
+            raise ValueError("each must be two different columns and a colon, as in group:age")
+        return list({frozenset(names): ":".join(names) for names in parts[::-1]}.values())[::-1]
 
     @field_validator("atlas")
     @classmethod
@@ -368,6 +400,11 @@ class Settings(BaseModel):
         return self
 
     @property
+    def crossed(self) -> tuple[tuple[str, ...], ...]:
+        """The two columns of each interaction."""
+        return tuple(tuple(pair.split(":")) for pair in self.interactions)
+
+    @property
     def source_files(self) -> list[Path]:
         """The files that options name."""
         named = (self.participants, self.atlas and Path(self.atlas), self.atlas_labels)
@@ -377,9 +414,9 @@ class Settings(BaseModel):
     def named_columns(self) -> list[str]:
         """The columns of the participants table that options name."""
         named = [self.group_column, self.site_column, self.fd_column, self.tr_column]
-        return list(
-            dict.fromkeys(filter(None, [*named, *self.covariates, *self.test, *self.categorical]))
-        )
+        named += [self.family_column, *self.covariates, *self.test, *self.categorical]
+        named += [name for pair in self.crossed for name in pair]
+        return list(dict.fromkeys(filter(None, named)))
 
 
 ABOUT = {
@@ -415,5 +452,6 @@ def _describe(fault: Any) -> tuple[str, str]:
         return f"{name!r} is not a setting", f"; the nearest is {close[0]!r}" if close else ""
     if fault["type"] == "missing":
         return f"The setting {name!r} ", "is required"
+    cause = fault["msg"].replace("Input", "it").removeprefix("Value error, ")
     hint = " (put it in quotes)" if fault["type"] == "string_type" else ""
-    return f"{flag(name)} cannot be {given!r}: ", fault["msg"].replace("Input", "it") + hint
+    return f"{flag(name)} cannot be {given!r}: ", cause + hint

@@ -1,23 +1,27 @@
 """From a BOLD image to region means, in memory that does not grow with the run's length."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from nibabel.dataobj_images import DataobjImage
 
 from hmmfmri.errors import InputError
 from hmmfmri.inputs.discovery.names import parse_name
 from hmmfmri.inputs.images.atlas import Atlas, is_cifti, name_regions, read_atlas
 from hmmfmri.inputs.images.cifti import match_grayordinates, open_cifti
-from hmmfmri.inputs.images.nifti import Nifti, open_nifti, read_volume
+from hmmfmri.inputs.images.nifti import Nifti, name_of, open_nifti, read_volume
 from hmmfmri.inputs.images.templates import check_template, space_of
 from hmmfmri.signals.maps import Maps
 from hmmfmri.signals.parcellate import RegionSums, nearest_voxels, on_grid
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Image = str | os.PathLike[str] | DataobjImage
 
 _SNAPSHOTS = 16
 _SLICES = 5
@@ -35,21 +39,21 @@ class Parcellation(NamedTuple):
 
 
 def parcellate(
-    bold: str | Path,
-    atlas: str | Path,
+    bold: Image,
+    atlas: Image,
     *,
-    mask: str | Path | None = None,
+    mask: Image | None = None,
     labels: str | Path | None = None,
 ) -> "pd.DataFrame":
     """Average a BOLD run over an atlas' regions, or regress it on its maps, with no denoising.
 
     Parameters
     ----------
-    bold : path
-        A 4-D NIfTI image, or a CIFTI `.dtseries.nii`.
-    atlas : path
+    bold : path or nibabel image
+        A 4-D NIfTI image, or a CIFTI `.dtseries.nii`. A path is read in far less memory.
+    atlas : path or nibabel image
         Labels or 4-D maps on any grid in the same space, or a `.dlabel.nii` or `.dscalar.nii`.
-    mask : path, optional
+    mask : path or nibabel image, optional
         A brain mask; voxels outside it are ignored, as are NaN voxels and, for labels, those that
         are always zero.
     labels : path, optional
@@ -59,22 +63,30 @@ def parcellate(
     -------
     pandas.DataFrame
         Frames x regions, in ascending order of label. A region with no voxel in the data is NaN.
+
+    Examples
+    --------
+    >>> import nibabel
+    >>> atlas = nibabel.Nifti1Image(np.int16([[[1, 1, 2]]]), np.eye(4))
+    >>> bold = nibabel.Nifti1Image(np.arange(1.0, 7).reshape(1, 1, 3, 2), np.eye(4))
+    >>> hmmfmri.parcellate(bold, atlas).to_dict("list")
+    {'1': [2.0, 3.0], '2': [5.0, 6.0]}
     """
     import pandas as pd
 
-    if "space" in (entities := parse_name(Path(bold).name).entities) and not is_cifti(atlas):
-        check_template(Path(atlas), space_of(entities))
-    image = read_atlas(Path(atlas))
+    if "space" in (entities := parse_name(name_of(bold).name).entities) and not is_cifti(atlas):
+        check_template(name_of(atlas), space_of(entities))
+    image = read_atlas(atlas)
     regions = name_regions(image, Path(labels) if labels else None)
     means = parcellate_image(bold, image, mask).means
     return pd.DataFrame(means, columns=[region.name for region in regions.values()])
 
 
-def parcellate_image(bold: str | Path, atlas: Atlas, mask: str | Path | None) -> Parcellation:
-    if is_cifti(bold) != is_cifti(atlas.path):
+def parcellate_image(bold: Image, atlas: Atlas, mask: Image | None) -> Parcellation:
+    if is_cifti(bold) != (atlas.regions.ndim == 1):
         raise InputError(
-            f"{bold} cannot be parcellated with {atlas.path}: a CIFTI series needs a CIFTI "
-            "atlas, and a volume needs a volume."
+            f"{name_of(bold)} cannot be parcellated with {atlas.path}: a CIFTI series needs a "
+            "CIFTI atlas, and a volume needs a volume."
         )
     if is_cifti(bold):
         result = _grayordinates(bold, atlas)
@@ -83,7 +95,7 @@ def parcellate_image(bold: str | Path, atlas: Atlas, mask: str | Path | None) ->
             result = _volumes(image, atlas, mask)
     if not result.coverage.any():
         raise InputError(
-            f"{atlas.path} misses the brain in {bold}: no region holds a voxel with data. "
+            f"{atlas.path} misses the brain in {name_of(bold)}: no region holds a voxel with data. "
             "Check that both are in the same space."
         )
     return result
@@ -97,7 +109,7 @@ def _sizes(regions: np.ndarray, atlas: Atlas) -> np.ndarray:
     return np.bincount(regions[regions > 0], minlength=len(atlas.labels) + 1)[1:]
 
 
-def _volumes(image: Nifti, atlas: Atlas, mask: str | Path | None) -> Parcellation:
+def _volumes(image: Nifti, atlas: Atlas, mask: Image | None) -> Parcellation:
     labelled = on_grid(atlas.regions, atlas.geometry, image.shape, image.affine)
     regions, pixels = labelled.ravel(order="F"), _mosaic(labelled, image.affine)
     inside = np.ones(len(regions), bool)
@@ -189,12 +201,12 @@ def _mosaic(regions: np.ndarray, affine: np.ndarray) -> np.ndarray:
     return front[::-1, None] + (up[:, None] + right).ravel()
 
 
-def _grayordinates(bold: str | Path, atlas: Atlas) -> Parcellation:
+def _grayordinates(bold: Image, atlas: Atlas) -> Parcellation:
     with open_cifti(bold, "dtseries") as (data, _, grayordinates):
         places = match_grayordinates(grayordinates, atlas.geometry)
         if places is None:
             raise InputError(
-                f"{bold} and {atlas.path} are on different meshes or voxel grids. "
+                f"{name_of(bold)} and {atlas.path} are on different meshes or voxel grids. "
                 "Use an atlas of the data's density."
             )
         if atlas.maps:

@@ -5,4 +5,6 @@ MAX_FRAMES = 100_000  # in one run of the pipeline; the Python API has no such l
 MAX_REGIONS = 5_000
 MAX_STATES = 100
 MAX_TABLE_BYTES = 1_000_000_000  # of one table or sidecar
+TR_RANGE = (0.01, 30.0)  # seconds; beyond it, the value is in other units
+MOST_DRAWS = 999  # of the tests of patterns and timing; nobody reports a p under 0.001
 MAX_BINS = 255  # symbols are stored as bytes, and one value marks a missing one

@@ -33,6 +33,7 @@ class Source(Enum):
     PARTICIPANTS = auto()
     GROUP_AND_SITE = auto()
     SITE_AND_MOTION = auto()
+    FAMILIES = auto()
     SAVED_MODEL = auto()
     SAVED_FILES = auto()  # all that `apply` reads beside the model
     NOTES = auto()
@@ -90,11 +91,11 @@ def _files(folder: Path, names: str) -> dict[str, str]:
 FITTING = ("setup", "restarts", "seed")
 LABELLING = ("label_column", "baseline_label", "label_delay")
 DENOISING = ("denoise", "confounds", "fd_threshold", "high_pass", "low_pass", "global_signal")
-_GROUPS = ("group_column", "control", "site_column")
-_DESIGN = (*_GROUPS, "categorical", "covariates", "fd_column", "test", "within")
+_GROUPS = ("group_column", "control", "site_column", "family_column")
+_DESIGN = (*_GROUPS, "categorical", "covariates", "fd_column", "test", "within", "interactions")
 _FOR_PAGES = (
     *("assemble", "fit", "decode", "diagnose", "select", "compare"),
-    *("predict", "reference", "apply_place"),
+    *("describe", "patterns", "predict", "reference", "apply_place"),
 )
 
 PARCELLATE = Step(
@@ -149,6 +150,15 @@ DECODE = Step(
     (Source.EVENTS,),
     _HEAVY,
 )
+DESCRIBE = Step(
+    "describe",
+    DECODE.stage,
+    Each.ALL_FITS,
+    _files(_HERE.group, "regions.tsv") | _files(_RESULTS, "state_names.tsv"),
+    ("assemble", "fit", "decode"),
+    ("subject_maps", "space"),
+    (Source.ATLAS_FILES, Source.NOTES),
+)
 SURROGATES = Step(
     "surrogates",
     "Checking the states",
@@ -163,7 +173,9 @@ REFIT = Step(
     Each.FIT,
     _files(_WORK, "refits.json"),
     ("assemble", "fit"),
-    need=_HEAVY,
+    ("family_column",),
+    (Source.FAMILIES,),
+    _HEAVY,
 )
 DIAGNOSE = Step(
     "diagnose",
@@ -181,15 +193,23 @@ SELECT = Step(
     _files(_HERE.group, "selection.tsv"),
     ("refit", "diagnose"),
 )
+TANGENT = Step(
+    "tangent",
+    "Predicting groups",
+    Each.COHORT,
+    _files(_HERE.cohort, "tangent.npz"),
+    ("assemble",),
+    (*_GROUPS, "seed"),
+    (Source.GROUP_AND_SITE, Source.FAMILIES),
+    _HEAVY,
+)
 FOLD = Step(
     "fold",
     "Predicting groups",
     Each.FOLD,
     {"scores": str(_WORK / "fold-{fold}.npz")},
-    ("assemble",),
-    _GROUPS,
-    (Source.GROUP_AND_SITE,),
-    _HEAVY,
+    ("assemble", "tangent"),
+    need=_HEAVY,
     fits_model=True,
 )
 PREDICT = Step(
@@ -205,11 +225,22 @@ COMPARE = Step(
     "compare",
     "Comparing subjects",
     Each.ALL_FITS,
-    _files(_HERE.group, "design.json subjects.tsv")
-    | _files(_RESULTS, "tests.tsv site_effects.tsv"),
+    _files(_HERE.group, "design.json subjects.tsv demographics.tsv")
+    | _files(_RESULTS, "tests.tsv site_effects.tsv descriptives.tsv scatter.tsv")
+    | _files(_RESULTS, "conditions.tsv synchrony.tsv state_shares.tsv"),
     ("assemble", "decode", "surrogates"),
+    (*_DESIGN, *LABELLING, "outcomes", "draws", "seed"),
+    (Source.PARTICIPANTS,),
+)
+PATTERNS = Step(
+    "patterns",
+    COMPARE.stage,
+    Each.ALL_FITS,
+    _files(_RESULTS, "pattern_tests.tsv"),
+    ("assemble", "decode", "describe"),
     (*_DESIGN, "draws", "seed"),
     (Source.PARTICIPANTS,),
+    _HEAVY,
 )
 REFERENCE = Step(
     "reference",
@@ -218,7 +249,7 @@ REFERENCE = Step(
     _files(_RESULTS, "reference.npz"),
     ("assemble", "fit", "decode"),
     (*_GROUPS, "predict", "seed", "space"),
-    (Source.GROUP_AND_SITE, Source.ATLAS_FILES),
+    (Source.GROUP_AND_SITE, Source.FAMILIES, Source.ATLAS_FILES),
 )
 GROUP_PAGE = Step(
     "group_page",
@@ -267,11 +298,11 @@ APPLY_PLACE = Step(
 # Each workflow's steps, in an order that they can run in.
 PARTICIPANT = (PARCELLATE, CLEAN)
 RUN = (
-    *(*PARTICIPANT, ASSEMBLE, FIT, DECODE, SURROGATES, REFIT, DIAGNOSE, SELECT),
-    *(FOLD, PREDICT, COMPARE, REFERENCE, GROUP_PAGE, SUBJECT_PAGES),
+    *(*PARTICIPANT, ASSEMBLE, FIT, DECODE, DESCRIBE, SURROGATES, REFIT, DIAGNOSE, SELECT),
+    *(TANGENT, FOLD, PREDICT, COMPARE, PATTERNS, REFERENCE, GROUP_PAGE, SUBJECT_PAGES),
 )
 APPLY = (
-    *(*PARTICIPANT, APPLY_ASSEMBLE, APPLY_MODEL, APPLY_DECODE, SURROGATES, APPLY_DIAGNOSE),
-    *(COMPARE, APPLY_PLACE, GROUP_PAGE, SUBJECT_PAGES),
+    *(*PARTICIPANT, APPLY_ASSEMBLE, APPLY_MODEL, APPLY_DECODE, DESCRIBE, SURROGATES),
+    *(APPLY_DIAGNOSE, COMPARE, PATTERNS, APPLY_PLACE, GROUP_PAGE, SUBJECT_PAGES),
 )
 STEPS = {step.name: step for step in (*RUN, *APPLY)}

@@ -14,8 +14,21 @@ _ADDED_IN_FORMAT_2: dict[str, Any] = {"setup": "plain", "n_evened": None, "accou
 def load(path: str | Path) -> Any:
     """Read a saved model. No code in the file is ever run.
 
-    A file from an estimator's `save` gives that estimator. The pipeline's `model.npz` gives a
-    `PreparedModel`, which prepares new data as the training data were before it decodes them.
+    Parameters
+    ----------
+    path : path
+        A file from a model's `save`, or the pipeline's `model.npz`.
+
+    Returns
+    -------
+    estimator or PreparedModel
+        What was saved. The pipeline's model prepares new data as its training data were.
+
+    Examples
+    --------
+    >>> model = hmmfmri.load("out-demo/group/model-cpd_k-4/model.npz")
+    >>> model.transmat_.shape
+    (4, 4)
     """
     from hmmfmri.hmm.registry import restore
 

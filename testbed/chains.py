@@ -1,14 +1,17 @@
 """Cohorts of simulated Markov chains, their real metrics, and the designs tested on them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from hmmfmri.analysis.comparison.batch import Batch, flips_for
 from hmmfmri.analysis.comparison.design import design_comparison
 from hmmfmri.analysis.comparison.inference import Measured, run_tests
+from hmmfmri.analysis.comparison.lengths import common_length, in_stretches
 from hmmfmri.analysis.comparison.study import Study, describe_units
-from hmmfmri.analysis.metrics import count, measure, on_test_scale
+from hmmfmri.analysis.metrics import count, measure, measure_names, on_test_scale
 
 TR = 2.0
 GROUPS = {"group_column": "group", "control": "control"}
@@ -72,19 +75,61 @@ def _two_groups(patients: int, controls: int) -> Scenario:
     return scenario
 
 
-def _unequal_variances(steady: slice) -> Scenario:
-    """The `steady` subjects are each the mean of two, on the tested scale: half the variance."""
+def _mean_of(copies: list[np.ndarray], k: int) -> np.ndarray:
+    mean = np.mean([on_test_scale(copy, k) for copy in copies], axis=0)
+    mean[..., k : 3 * k] = np.exp(mean[..., k : 3 * k])
+    return mean
+
+
+def _unequal_variances(patients: int, steady: slice, times: int) -> Scenario:
+    """The `steady` subjects are each the mean of so many, on the tested scale."""
 
     def scenario(n: int, jumps: np.ndarray, generator: Generator) -> Cohorts:
-        k = len(jumps)
-        study, values = _two_groups(20, 80)(n, jumps, generator)
-        twins = chain_metrics(np.zeros(values[:, steady].shape[:2]), jumps, generator)
-        mean = (on_test_scale(values[:, steady], k) + on_test_scale(twins, k)) / 2
-        mean[..., k : 3 * k] = np.exp(mean[..., k : 3 * k])
-        values[:, steady] = mean
+        study, values = _two_groups(patients, 100 - patients)(n, jumps, generator)
+        pace = np.zeros(values[:, steady].shape[:2])
+        values[:, steady] = _mean_of(
+            [chain_metrics(pace, jumps, generator) for _ in range(times)], len(jumps)
+        )
         return study, values
 
     return scenario
+
+
+def _twins(effect: float) -> Scenario:
+    """Pairs in one group, who share their pace, and two thirds of their noise."""
+
+    def scenario(n: int, jumps: np.ndarray, generator: Generator) -> Cohorts:
+        patient = np.arange(100) < 50
+        table = pd.DataFrame({"group": labels(patient), "pair": (np.arange(100) // 2).astype(str)})
+        pace = generator.normal(0, 0.2, (n, 50)) + effect * patient[::2]
+        shared = chain_metrics(pace, jumps, generator).repeat(2, axis=1)
+        own = chain_metrics(pace.repeat(2, axis=1), jumps, generator)
+        study = study_of(table, family_column="pair", **GROUPS)
+        return study, _mean_of([shared, shared, own], len(jumps))
+
+    return scenario
+
+
+def _interaction(effect: float) -> Scenario:
+    """Age drives the pace in both groups, and `effect` times as much more in patients."""
+
+    def scenario(n: int, jumps: np.ndarray, generator: Generator) -> Cohorts:
+        patient, age = np.arange(100) < 50, generator.normal(40, 10, 100)
+        table = pd.DataFrame({"group": labels(patient), "age": age})
+        pace = 0.02 * (40 - age) * (1 + effect * patient)
+        study = study_of(table, interactions=(("group", "age"),), covariates=("age",), **GROUPS)
+        return study, chain_metrics(np.tile(pace, (n, 1)), jumps, generator)
+
+    return scenario
+
+
+def _both_main_effects(n: int, jumps: np.ndarray, generator: Generator) -> Cohorts:
+    """The group adds a standard deviation on the tested scale. Only the interaction is tested."""
+    (study, values), k = _interaction(0)(n, jumps, generator), len(jumps)
+    values = on_test_scale(values, k)
+    values[:, :50] += np.nanstd(values, axis=(0, 1))
+    values[..., k : 3 * k] = np.exp(values[..., k : 3 * k])
+    return replace(study, group_column=None, control=None), values
 
 
 def _age(n: int, jumps: np.ndarray, generator: Generator) -> Cohorts:
@@ -121,35 +166,93 @@ def _score(n: int, jumps: np.ndarray, generator: Generator) -> Cohorts:
     return study, chain_metrics(np.zeros((n, 80)), jumps, generator)
 
 
-def _three_groups(n: int, jumps: np.ndarray, generator: Generator) -> Cohorts:
-    table = pd.DataFrame({"group": np.repeat(["control", "a", "b"], [40, 30, 30])})
-    return study_of(table, **GROUPS), chain_metrics(np.zeros((n, 100)), jumps, generator)
+def _three_groups(effect: float) -> Scenario:
+    def scenario(n: int, jumps: np.ndarray, generator: Generator) -> Cohorts:
+        table = pd.DataFrame({"group": np.repeat(["control", "a", "b"], [40, 30, 30])})
+        pace = np.tile(np.repeat([0, effect, -effect], [40, 30, 30]), (n, 1))
+        return study_of(table, **GROUPS), chain_metrics(pace, jumps, generator)
+
+    return scenario
 
 
 NULL_DESIGNS: dict[str, Scenario] = {
     "50 against 50": _two_groups(50, 50),
-    "20 against 80, the 20 with twice the variance": _unequal_variances(slice(20, None)),
-    "20 against 80, the 20 with half the variance": _unequal_variances(slice(20)),
+    "15 against 85, the 15 with four times the variance": _unequal_variances(
+        15, slice(15, None), 4
+    ),
+    "20 against 80, the 20 with twice the variance": _unequal_variances(20, slice(20, None), 2),
     "age that drives the metrics and differs between groups": _age,
     "sites of unequal case mix": _sites,
     "--within": _within,
     "--test, a skewed score": _score,
-    "two patient groups": _three_groups,
+    "three groups: omnibus and all pairs": _three_groups(0),
+    "group:age, where age has a real effect": _interaction(0),
+    "group:age alone, where both have real effects": _both_main_effects,
+    "twin pairs, with --family-column": _twins(0),
 }
 HARD_DESIGNS: dict[str, Scenario] = {
     "20 against 80, equal variances": _two_groups(20, 80),
+    "20 against 80, the 20 with half the variance": _unequal_variances(20, slice(20), 2),
     "4 against 60": _two_groups(4, 60),
+}
+# With the contrast that has to survive.
+EFFECTS: dict[str, tuple[Scenario, str]] = {
+    "omnibus, two groups switch 10% more and less often": (_three_groups(0.1), "group[omnibus]"),
+    "interaction, age has twice the effect in patients": (
+        _interaction(1),
+        "group[patient]-group[control]:age",
+    ),
+    "twins, patients switch 30% more often": (_twins(np.log(1.3)), "group[patient]-group[control]"),
 }
 
 
-def family_wise_error(scenario: Scenario, cohorts: int, k: int, seed: int) -> float:
-    """The share of cohorts with any p_fwe of at most 0.05. Each 50 have a new design and chain."""
-    generator = np.random.default_rng(seed)
-    rejected = []
+def rates(scenario: Scenario, cohorts: int, k: int, seed: int, contrast="") -> tuple[float, float]:
+    """The share of cohorts with any p_fwe of at most 0.05, and of intervals that hold no effect.
+
+    Each 50 cohorts have a new design and chain.
+    """
+    generator, found = np.random.default_rng(seed), []
     for _ in range(cohorts // 50):
         study, batch = scenario(50, random_jumps(k, generator), generator)
         contrasts = design_comparison(study).contrasts
         for values in batch:
-            (table,) = run_tests(contrasts, [Measured(k, values)], 499, generator.integers(2**31))
-            rejected.append(table["p_fwe"].min() <= 0.05)
-    return float(np.mean(rejected))
+            model = Measured(measure_names(k), values)
+            (table,) = run_tests(contrasts, [model], 499, generator.integers(2**31))
+            p = table["p_fwe"][table["contrast"] == contrast] if contrast else table["p_fwe"]
+            table = table.dropna(subset="effect")
+            none = 1 * (table["scale"] == "ratio")
+            found.append((p.min() <= 0.05, none.between(table["ci_low"], table["ci_high"]).mean()))
+    return tuple(np.mean(found, axis=0))
+
+
+def coverage(scenario: Scenario, cohorts: int, k: int, seed: int) -> float:
+    """The share of intervals that hold a true effect of three standard deviations."""
+    generator, covered = np.random.default_rng(seed), []
+    for _ in range(cohorts // 50):
+        study, batch = scenario(50, random_jumps(k, generator), generator)
+        (contrast,), batch = design_comparison(study).contrasts, on_test_scale(batch, k)
+        effects = 3 * np.nanstd(batch, axis=(0, 1))
+        for values in batch + np.outer(contrast.design.predictor, effects):
+            flips = flips_for([contrast], 499, generator.integers(2**31))
+            low, high = Batch([contrast], values, effects > 0, flips).intervals[:, 0]
+            covered += ((low < effects) & (effects < high))[np.isfinite(low)].tolist()
+    return float(np.mean(covered))
+
+
+def short_scans_error(cohorts: int, generator: Generator, k: int = 6) -> tuple[float, float]:
+    """The family-wise error on whole scans, and on stretches, if only the patients' are short."""
+    lengths, rejected = np.repeat([50, 200], [15, 85]), []
+    table = pd.DataFrame({"group": labels(lengths < 200), "n_frames": lengths})
+    contrasts = design_comparison(study_of(table.assign(n_frames_kept=lengths), **GROUPS)).contrasts
+    length, kept = common_length(contrasts, lengths), np.ones(200, bool)
+    for seed in range(cohorts):
+        leave = 0.2 * np.exp(generator.normal(0, 0.2, (100, k)))
+        paths = simulate_paths(leave, random_jumps(k, generator), 200, generator)
+        runs = [(path[:size], kept[:size]) for path, size in zip(paths, lengths, strict=True)]
+        whole = measure([count(*run, k) for run in runs], TR)
+        matched = np.array([in_stretches([path], [mask], k, TR, length) for path, mask in runs])
+        models = [Measured(measure_names(k), values) for values in (whole, matched)]
+        rejected.append(
+            [each["p_fwe"].min() <= 0.05 for each in run_tests(contrasts, models, 499, seed)]
+        )
+    return tuple(np.mean(rejected, axis=0))

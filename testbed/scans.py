@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from hmmfmri.analysis.comparison.design import design_comparison
 from hmmfmri.analysis.comparison.inference import Measured, run_tests
 from hmmfmri.analysis.features import Scans, within_state_connectivity
-from hmmfmri.analysis.metrics import count, measure
+from hmmfmri.analysis.metrics import count, measure, measure_names
 from hmmfmri.models.evidence import surrogate_metrics
 from hmmfmri.signals import denoise
 from hmmfmri.signals.prepare import kept_frames, standardise
@@ -105,7 +105,7 @@ def drawn_tests(pool: Pool, size: int, cohorts: int, seed: int) -> pd.DataFrame:
         rows = np.concatenate([2 * pairs[0], 2 * pairs[1] + 1])
         study = study_of(pool.table.iloc[rows].reset_index(drop=True), **GROUPS)
         copies = [copy[rows] for copy in pool.surrogates]
-        model = Measured(K, pool.values[rows], copies, pool.connectivity[rows])
+        model = Measured(measure_names(K), pool.values[rows], copies, pool.connectivity[rows])
         contrasts = design_comparison(study).contrasts
         (table,) = run_tests(contrasts, [model], 499, generator.integers(2**31))
         outcomes.append((table["p_study"].min() <= 0.05, table["dynamic"].any()))

@@ -15,14 +15,18 @@ from hmmfmri.store.layout import Fit
 from testbed.driver import Analysis
 from validation import Figure
 
-SHUFFLES = 200
+SHUFFLES = 1000
 
 
 def _figures(demo: Analysis, fit: Fit) -> Iterator[Figure]:
     settings = demo.settings
     ids, _, labels = Labelled.of(read_study(settings, Cohort.open(demo.layout).runs))
     tests = [labels.folds(settings.seed) == fold for fold in range(N_FOLDS)]
-    features = [fold_features(settings, demo.manifest, fit, ids, test) for test in tests]
+    with np.load(demo.layout.cohort / "tangent.npz") as kernels:
+        features = [
+            (fold_features(settings, demo.manifest, fit, ids, test), kernels[str(fold)])
+            for fold, test in enumerate(tests)
+        ]
 
     def areas(patient: np.ndarray) -> list[float]:
         scores = np.zeros((3, len(ids)))
@@ -32,7 +36,7 @@ def _figures(demo: Analysis, fit: Fit) -> Iterator[Figure]:
         return [auc(row, patient) for row in scores]
 
     dynamic, static, combined = areas(labels.patient)
-    low, high = auc_interval(dynamic, labels.patient)
+    low, high = auc_interval(dynamic, labels)
     value = f"{dynamic:.2f} ({low:.2f}-{high:.2f}); static {static:.2f}, both {combined:.2f}"
     yield Figure(f"{fit.model}: AUC on the demo", value, "interval above 0.5", low > 0.5)
 
@@ -43,16 +47,16 @@ def _figures(demo: Analysis, fit: Fit) -> Iterator[Figure]:
         for test in tests:
             shuffled[test] = generator.permutation(shuffled[test])
         row[:] = areas(shuffled)
-    for name, mean in zip(("dynamic", "static", "combined"), null.mean(axis=0), strict=True):
-        label = f"{fit.model}: mean {name} AUC of {SHUFFLES} shuffles"
-        yield Figure(label, f"{mean:.3f}", "0.45-0.55", abs(mean - 0.5) <= 0.05)
-    above = np.mean([auc_interval(area, shuffled)[0] > 0.5 for area in null[:, 0]])
-    yield Figure(f"{fit.model}: shuffles whose interval lies above 0.5", f"{above:.3f}")
+    for name, own in zip(("dynamic", "static", "combined"), null.T, strict=True):
+        above = np.mean([auc_interval(area, labels)[0] > 0.5 for area in own])
+        label = f"{fit.model}, {name}: shuffles' mean AUC; their intervals above 0.5"
+        met = abs(own.mean() - 0.5) <= 0.05 and above <= 0.04
+        yield Figure(label, f"{own.mean():.3f}; {above:.3f}", "0.45-0.55; <= 0.04", met)
 
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         simulate_demo(Path(folder) / "sourcedata", 0)
-        demo = Analysis("demo", folder, "--predict").make("assemble")
+        demo = Analysis("demo", folder, "--predict").make("tangent")
         for fit in demo.fits:
             yield from _figures(demo, fit)

@@ -14,7 +14,6 @@ Arrays = Sequence[np.ndarray]
 
 # A subject spends a minute or so in a state, which supports only a small covariance.
 _STATE_COMPONENTS = 12
-_STATIC_COMPONENTS = 200
 
 
 class Scans(NamedTuple):
@@ -70,34 +69,3 @@ def within_state_connectivity(scans: Scans, subjects: Arrays) -> np.ndarray:
     upper = np.triu_indices(group.means.shape[1])
     own = (dual.subject_parameters(*scans.take(r).reduced(projection), group) for r in subjects)
     return np.array([parameters.covariances.mean(axis=0)[upper] for parameters in own])
-
-
-def static_kernel(series: Arrays, subjects: Arrays, training: np.ndarray) -> np.ndarray:
-    """Inner products of subjects' covariances, in the tangent space at the training mean."""
-    from sklearn.covariance import ledoit_wolf
-
-    training_runs = [series[run] for subject in training for run in subjects[subject]]
-    projection = fit_projection(training_runs, min(_STATIC_COMPONENTS, series[0].shape[1]))
-    size = projection.basis.shape[1]
-    upper = np.triu_indices(size)
-    # Only upper triangles are kept, and each is overwritten by its tangent vector.
-    vectors = np.empty((len(subjects), len(upper[0])))
-    for vector, runs in zip(vectors, subjects, strict=True):
-        frames = np.vstack([projection.apply(series[run]) for run in runs]).astype(float)
-        vector[:] = ledoit_wolf(frames[kept_frames(frames)])[0][upper]
-
-    def matrix(vector: np.ndarray) -> np.ndarray:
-        full = np.empty((size, size))
-        full[upper] = full.T[upper] = vector
-        return full
-
-    mean = np.bincount(training, minlength=len(subjects)) / len(training)
-    variances, axes = np.linalg.eigh(matrix(mean @ vectors))
-    whitener = axes / np.sqrt(variances)
-    both_sides = np.where(upper[0] == upper[1], 1, np.sqrt(2))
-    for vector in vectors:
-        variances, axes = np.linalg.eigh(whitener.T @ matrix(vector) @ whitener)
-        vector[:] = ((axes * np.log(variances.clip(1e-12))) @ axes.T)[upper] * both_sides
-    vectors -= mean @ vectors
-    kernel = vectors @ vectors.T
-    return kernel / (mean @ kernel.diagonal())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 UNLABELLED = -1
+NO_EVENT = "no event"  # the condition between events, unless --baseline-label names it
 # Onsets are written with few decimals, and a frame exactly on one belongs to the event.
 _SLACK = 1e-4
 

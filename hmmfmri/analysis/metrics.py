@@ -13,6 +13,7 @@ import pandas as pd
 UNIT = ["participant_id", "session", "task"]
 MEASURE = ["metric", "state", "to_state"]
 DURATIONS = ("dwell_time", "interval")
+CONDITION_OCCUPANCY, SYNCHRONY = "condition_occupancy", "synchrony"  # where the data have them
 _STATE_METRICS = ("occupancy", *DURATIONS, "visit_rate")
 
 

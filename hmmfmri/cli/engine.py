@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import redirect_stderr, suppress
@@ -154,7 +155,8 @@ def run(begun: Begun, options: list[str], log: Path, on_progress: Callable[[Jobs
             stderr=sink,
             pass_fds=[lock.fileno() for lock in begun.locks],
         )
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        is_main = threading.current_thread() is threading.main_thread()  # no other gets signals
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
         try:
             _follow(process, source, on_progress)
         except KeyboardInterrupt:
@@ -165,7 +167,8 @@ def run(begun: Begun, options: list[str], log: Path, on_progress: Callable[[Jobs
             process.wait()
             raise
         finally:
-            signal.signal(signal.SIGTERM, previous)
+            if is_main:
+                signal.signal(signal.SIGTERM, previous)
     if process.returncode:
         if messages := refusals(settings):
             raise InputError("\n".join(messages))

@@ -146,9 +146,9 @@ def show_outcome(command: Command, worked: bool) -> None:
         return
 
     from hmmfmri.report.answer import summary
-    from hmmfmri.report.results import Results
+    from hmmfmri.results.folder import Results
 
     write("\n")
-    for sentence in summary(Results(settings, command.fits, command.manifest.simulated)):
+    for sentence in summary(Results.planned(settings, command.manifest, command.fits)):
         say(sentence)
     write(f"\nReport: {layout.group_page}\n")

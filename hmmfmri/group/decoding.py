@@ -15,7 +15,7 @@ from hmmfmri.hmm.estimators.base import Decoding
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.store.cohort import Cohort, float_rows, write_arrays
 from hmmfmri.store.derivatives import write_json, write_table
-from hmmfmri.store.layout import Fit, Layout
+from hmmfmri.store.layout import Fit, Layout, source_uri
 from hmmfmri.store.manifest import Manifest
 
 
@@ -43,7 +43,7 @@ def _sidecar(model: PreparedModel, source: str) -> dict[str, Any]:
         "Model": model.name,
         "NumberOfStates": model.n_states,
         "RepetitionTime": model.tr,
-        "Sources": [source],
+        "Sources": [source_uri(source)],
         "SoftwareVersion": __version__,
         "onset": {"Description": "The frame's time from the start of the run.", "Units": "s"},
         "censored": {"Description": "1 if the frame gave no evidence and enters no metric."},

@@ -23,6 +23,7 @@ from hmmfmri.store.manifest import Manifest
 
 EVENT_WINDOW = (-10.0, 40.0)  # seconds around an onset
 MAX_EVENT_LABELS = 20
+_MOST_OWNERS = 100
 # Past this many values (100 MB), subjects' covariances are kept in principal components.
 MAX_COVARIANCE_VALUES = 25_000_000
 COVARIANCE_COMPONENTS = 30
@@ -74,10 +75,13 @@ def event_occupancy(
     labelled = {run.key: run for run in manifest.runs if run.events}
     first, last = (round(edge / cohort.tr) for edge in EVENT_WINDOW)
     offsets, read = range(first, last + 1), cache(read_events)
-    counts: dict[str, np.ndarray] = {}
-    faults = []
+    # Errors are taken over subjects, or over sets of them where one a subject would fill the
+    # memory.
+    owners, faults = cohort.subjects(np.arange(len(cohort.runs)))[0] % _MOST_OWNERS, []
+    counts: dict[str, np.ndarray] = {}  # subjects x times x states
+    lengths: dict[str, list[float]] = {}
     runs = zip(*map(cohort.split, (cohort.onsets, cohort.kept, path)), strict=True)
-    for key, (times, kept, states) in zip(cohort.runs["key"], runs, strict=True):
+    for key, owner, (times, kept, states) in zip(cohort.runs["key"], owners, runs, strict=True):
         if key not in labelled:
             continue
         try:
@@ -89,7 +93,10 @@ def event_occupancy(
         labels = events["label"].to_numpy(str)
         for label in np.unique(labels).tolist():
             found = counts_around(states, kept, centres[labels == label].astype(int), offsets, k)
-            counts[label] = counts.get(label, 0) + found
+            if label not in counts:
+                counts[label] = np.zeros((owners.max() + 1, *found.shape), np.int32)
+            counts[label][owner] += found
+            lengths.setdefault(label, []).extend(events["duration"][labels == label])
 
     notes = [f"The events of {len(faults)} runs were not used. {faults[0]}"] if faults else []
     seen = sorted(label for label in counts if counts[label].any())
@@ -98,18 +105,40 @@ def event_occupancy(
         notes.append(f"Only the {len(shown)} most frequent of {len(seen)} labels are shown.")
     if not shown:
         return None, notes
-    frames = np.array([counts[label] for label in shown])
-    totals = frames.sum(axis=2, keepdims=True)
+    occupancy, errors = _pooled_shares(np.array([counts[label] for label in shown]))
     axes = {"label": shown, "time": cohort.tr * np.array(offsets), "state": range(1, k + 1)}
-    return long_form(axes, occupancy=frames / np.where(totals > 0, totals, np.nan)), notes
+    table = long_form(axes, occupancy=occupancy, standard_error=errors)
+    medians = {label: np.median(lengths[label]) for label in shown}
+    return table.assign(duration=table["label"].map(medians)), notes
+
+
+def _pooled_shares(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From labels x subjects x times x states: the states' shares, and their errors."""
+    own = frames.sum(axis=3, keepdims=True)
+    totals, n = (np.where(x > 0, x, np.nan) for x in (own.sum(axis=1), (own > 0).sum(axis=1)))
+    shares = frames.sum(axis=1) / totals
+    squares = np.square(frames - shares[:, None] * own).sum(axis=1)
+    return shares, np.sqrt(squares * n / np.where(n > 1, n - 1, np.nan)) / totals
+
+
+def _frame_transitions(model: PreparedModel) -> np.ndarray:
+    """The model's own matrix, with the stays that an explicit duration implies."""
+    assert model.group is not None
+    matrix, own = model.group.transitions.copy(), model.transmat_
+    if hasattr(model, "mean_durations_"):
+        leaving = 1 / model.mean_durations_
+        own = own * leaving[:, None] + np.diag(1 - leaving)
+    matrix[model.learnt_states] = 0
+    matrix[np.ix_(model.learnt_states, model.learnt_states)] = own
+    return matrix
 
 
 def subject_arrays(
     model: PreparedModel, cohort: Cohort, posteriors: list[np.ndarray], paths: list[np.ndarray]
 ) -> dict[str, Any]:
     """The content of `subject_parameters.npz`: dual estimation for each unit of `metrics.tsv`."""
-    group = model.group
-    assert group is not None
+    assert model.group is not None
+    group = model.group._replace(transitions=_frame_transitions(model))
     units, index = find_units(cohort.runs)
     k, size = group.means.shape
     basis, prior, projection = np.eye(size), group, None

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hmmfmri.analysis.labels import UNLABELLED, FrameLabels, accuracies, confusion, label_frames
+from hmmfmri.analysis.labels import (
+    NO_EVENT,
+    UNLABELLED,
+    FrameLabels,
+    accuracies,
+    confusion,
+    label_frames,
+)
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
+from hmmfmri.group.describe import MAX_EVENT_LABELS
 from hmmfmri.inputs.tables.events import read_events
 from hmmfmri.limits import MAX_STATES
 from hmmfmri.models.fitting import recount
@@ -35,17 +44,18 @@ _ODD_EVENTS = {
 }
 
 
-def _events(settings: Settings, manifest: Manifest) -> dict[str, pd.DataFrame]:
+def _events(settings: Settings, manifest: Manifest, strict: bool = True) -> dict[str, pd.DataFrame]:
     """The events of each run that has some, by key. An inherited file is read once."""
     files = {run.key: run.events for run in manifest.runs if run.events}
-    tables: dict[Path, pd.DataFrame] = {
-        file: read_events(file, settings.label_column) for file in dict.fromkeys(files.values())
-    }
+    tables: dict[Path, pd.DataFrame] = {}
+    for file in dict.fromkeys(files.values()):
+        with suppress(*[InputError] * (not strict)):
+            tables[file] = read_events(file, settings.label_column)
     # Labels that differ only in letter case are one label, in every file.
     spellings = {name.casefold(): name for name in filter(None, [settings.baseline_label])}
     for table in tables.values():
         table["label"] = [spellings.setdefault(name.casefold(), name) for name in table["label"]]
-    return {key: tables[file] for key, file in files.items() if len(tables[file])}
+    return {key: tables[file] for key, file in files.items() if len(tables.get(file, ()))}
 
 
 def _names(settings: Settings, manifest: Manifest, events: dict[str, pd.DataFrame]) -> list[str]:
@@ -77,24 +87,50 @@ def label_names(settings: Settings, manifest: Manifest) -> list[str]:
     return _names(settings, manifest, _events(settings, manifest))
 
 
-def frame_labels(settings: Settings, manifest: Manifest, cohort: Cohort) -> FrameLabels:
-    """Label the cohort's frames. Censored frames, and runs without events, stay unlabelled."""
-    events = _events(settings, manifest)
-    names = _names(settings, manifest, events)
-    baseline = names.index(settings.baseline_label) if settings.baseline_label else UNLABELLED
+def _label(
+    settings: Settings,
+    events: dict[str, pd.DataFrame],
+    names: list[str],
+    rest: str | None,
+    cohort: Cohort,
+) -> tuple[list[np.ndarray], Counter[str]]:
+    """Each run's frames as places in `names`, with `rest` outside all events; and the odd cases."""
     frames, odd = [], Counter[str]()
-    for key, times, kept in zip(
-        cohort.runs["key"], cohort.split(cohort.onsets), cohort.split(cohort.kept), strict=True
-    ):
+    baseline = names.index(rest) if rest else UNLABELLED
+    for key, times in zip(cohort.runs["key"], cohort.split(cohort.onsets), strict=True):
         run, counts = np.full(len(times), UNLABELLED), Counter(runs=1)
         if (table := events.get(key)) is not None:
             onsets = table["onset"].to_numpy(float) + settings.label_delay
             codes = np.searchsorted(names, table["label"].to_numpy(str))
             durations = table["duration"].to_numpy(float)
             run, counts = label_frames(times, cohort.tr, onsets, durations, codes, baseline)
-        frames.append(np.where(kept, run, UNLABELLED))
+        frames.append(run)
         odd += counts
+    return frames, odd
 
+
+def condition_labels(settings: Settings, manifest: Manifest, cohort: Cohort) -> FrameLabels:
+    """The frames' most frequent conditions. `decode` has already noted any unreadable events."""
+    events, rest = _events(settings, manifest, strict=False), settings.baseline_label or NO_EVENT
+    names = sorted({rest, *(label for table in events.values() for label in table["label"])})
+    frames, _ = _label(settings, events, names, rest, cohort)
+    sizes = np.bincount(np.concatenate(frames) + 1, minlength=len(names) + 1)[1:]
+    chosen = np.sort(
+        np.argsort(-sizes, kind="stable")[: min(MAX_EVENT_LABELS, np.count_nonzero(sizes))]
+    )
+    chosen = chosen[: len(chosen) * (len(chosen) > 1)]  # one condition has nothing to differ from
+    places = np.full(len(names) + 1, UNLABELLED)
+    places[chosen] = np.arange(len(chosen))
+    return FrameLabels([names[place] for place in chosen], [places[run] for run in frames])
+
+
+def frame_labels(settings: Settings, manifest: Manifest, cohort: Cohort) -> FrameLabels:
+    """Label the cohort's frames. Censored frames, and runs without events, stay unlabelled."""
+    events = _events(settings, manifest)
+    names = _names(settings, manifest, events)
+    frames, odd = _label(settings, events, names, settings.baseline_label, cohort)
+    masks = cohort.split(cohort.kept)
+    frames = [np.where(kept, run, UNLABELLED) for kept, run in zip(masks, frames, strict=True)]
     unused = np.delete(names, [code for code in np.unique(np.concatenate(frames)) if code >= 0])
     labelled = sum((run != UNLABELLED).any() for run in frames)
     if len(names) - len(unused) < 2 or labelled < 2:

@@ -15,9 +15,9 @@ from hmmfmri.inputs.recipe import Recipe
 from hmmfmri.models.prepared import PreparedModel
 from hmmfmri.models.records import MODELS
 from hmmfmri.signals.regions import region_centres
+from hmmfmri.store.layout import ATLAS_FOLDER
 from hmmfmri.store.manifest import Manifest
 
-ATLAS_FOLDER = "atlas"  # in the model's own
 # New data must be treated as the training data were. What describes the input, such as --tr and
 # --timeseries, is left out: assuming it of other files could give a wrong result in silence.
 _PREPARATION = (*rules.CLEAN.settings, "standardise")

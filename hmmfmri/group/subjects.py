@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.analysis.comparison.design import design_comparison
-from hmmfmri.analysis.comparison.study import Study, describe_units
+from hmmfmri.analysis.comparison.study import Study, describe_units, family_numbers
 from hmmfmri.analysis.features import Scans
-from hmmfmri.analysis.metrics import count, find_units, measure, pool
+from hmmfmri.analysis.metrics import CONDITION_OCCUPANCY, count, find_units, measure, pool
 from hmmfmri.analysis.prediction.folds import Diagnoses
 from hmmfmri.config import Settings
+from hmmfmri.errors import InputError
 from hmmfmri.inputs.tables.participants import participants_file, read_participants, subject_values
 from hmmfmri.store.cohort import Cohort, Decoded
 from hmmfmri.store.layout import Fit, Layout
@@ -31,6 +32,8 @@ def read_study(settings: Settings, runs: pd.DataFrame) -> Study:
         settings.fd_column,
         tuple(settings.test),
         settings.within,
+        settings.crossed,
+        settings.family_column,
         str(participants_file(settings)),
     )
 
@@ -68,12 +71,31 @@ class Labelled(NamedTuple):
 
     @classmethod
     def of(cls, study: Study) -> "Labelled":
-        table = study.keys.assign(group=study.groups, site=study.sites)
+        table = study.keys.assign(group=study.groups, site=study.sites, family=study.families)
         known = (table["group"] != "") & ((table["site"] != "") | (study.site_column is None))
         table = table[known].drop_duplicates(["participant_id", "group"])
         table = table.drop_duplicates("participant_id", keep=False)
         ids, groups, sites = table[["participant_id", "group", "site"]].to_numpy(str).T
-        return cls(ids, groups, Diagnoses(groups != study.control, sites))
+        return cls(
+            ids, groups, Diagnoses(groups != study.control, sites, table["family"].to_numpy())
+        )
+
+
+def _check_outputs(settings: Settings, manifest: Manifest) -> None:
+    if settings.subject_maps and not (settings.atlas or manifest.atlas_file):
+        raise InputError("--subject-maps needs --atlas, which says where the regions lie.")
+    if CONDITION_OCCUPANCY in settings.outcomes and not any(run.events for run in manifest.runs):
+        raise InputError(f"--outcomes {CONDITION_OCCUPANCY} needs events, and no run has any.")
+
+
+def run_families(settings: Settings, runs: pd.DataFrame) -> np.ndarray:
+    """A number from 0 for each run, which a subject's runs share, and so do their relatives'."""
+    names = np.full(len(runs), "")
+    if column := settings.family_column:
+        table = read_participants(settings, [column])
+        assert table is not None
+        names = subject_values(table, runs)[column].fillna("").to_numpy(str)
+    return family_numbers(runs["participant_id"], names)
 
 
 def check_design(settings: Settings, manifest: Manifest) -> None:
@@ -81,5 +103,6 @@ def check_design(settings: Settings, manifest: Manifest) -> None:
     study = selected_study(settings, manifest)
     study.check()
     design_comparison(study)
+    _check_outputs(settings, manifest)
     if settings.predict:
         Labelled.of(study).labels.folds(settings.seed)

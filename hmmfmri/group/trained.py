@@ -7,7 +7,7 @@ from typing import Any, Self
 from hmmfmri.analysis.prediction.reference import Reference
 from hmmfmri.config import ABOUT, LABELS, MODELS, Settings, flag, validate
 from hmmfmri.errors import InputError
-from hmmfmri.group.saving import ATLAS_FOLDER, centres, denoising
+from hmmfmri.group.saving import centres, denoising
 from hmmfmri.inputs.images.named_atlas import names_a_file
 from hmmfmri.inputs.recipe import default_strategy
 from hmmfmri.models.prepared import PreparedModel
@@ -15,7 +15,7 @@ from hmmfmri.saved import load
 from hmmfmri.signals.regions import check_same_atlas, same_places
 from hmmfmri.signals.resample import same_rate
 from hmmfmri.store.derivatives import read_json
-from hmmfmri.store.layout import Fit
+from hmmfmri.store.layout import ATLAS_FOLDER, Fit
 from hmmfmri.store.manifest import Manifest
 
 _STILL_READ = ("seed", "label_column")  # of the settings of models and labels

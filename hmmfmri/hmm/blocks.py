@@ -1,17 +1,16 @@
 """Runs packed into blocks, the unit of work of every pass over the data."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmfmri.errors import InputError
 from hmmfmri.hmm.parallel import ordered_map
 
 # Large enough to hide Python's overhead, small enough for a block's tables to stay in cache.
 BLOCK_FRAMES = 4000
-_STRETCH = 400
+_STRETCH = 400  # frames; long enough for a chain to forget where it was cut
 
 
 class Block(NamedTuple):
@@ -28,33 +27,6 @@ class Block(NamedTuple):
     def split(self, rows: np.ndarray) -> list[np.ndarray]:
         """One view of `rows` for each run."""
         return [rows[start:stop] for start, stop in pairwise(self.bounds)]
-
-
-def check_runs(runs: Iterable[Any], n_channels: int | None = None) -> list[np.ndarray]:
-    """The runs as float arrays of frames x channels. One table counts as one run."""
-    runs = [runs] if getattr(runs, "ndim", None) == 2 else list(runs)
-    if not runs:
-        raise InputError("runs is empty; give a list of frames x channels arrays.")
-    checked = []
-    for index, run in enumerate(runs):
-        try:
-            array = np.asarray(run)
-            array = array if array.dtype.kind in "iu" else array.astype(_float(array), copy=False)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Run {index} is not an array of numbers: {error}") from error
-        if array.ndim != 2 or not array.size:
-            raise InputError(f"Run {index} has shape {array.shape}, not frames x channels.")
-        n_channels = n_channels or array.shape[1]
-        if array.shape[1] != n_channels:
-            raise InputError(f"Run {index} has {array.shape[1]} channels, not {n_channels}.")
-        if np.isinf(array).any():
-            raise InputError(f"Run {index} holds infinite values; mark missing ones with NaN.")
-        checked.append(array)
-    return checked
-
-
-def _float(array: np.ndarray) -> type:
-    return np.float32 if array.dtype == np.float32 else np.float64
 
 
 def read_only(values: np.ndarray, dtype: Any = None) -> np.ndarray:

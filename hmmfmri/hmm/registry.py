@@ -27,6 +27,8 @@ def restore(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
     try:
         estimator = estimator_class(header["class"])(**header["parameters"])
         learnt = {**header["learnt"], **arrays}
+        if "feature_names_in_" in learnt:
+            learnt["feature_names_in_"] = np.array(learnt["feature_names_in_"], object)
         vars(estimator).update({key: value for key, value in learnt.items() if key.endswith("_")})
         estimator.check_learnt()
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
-from hmmfmri.inputs.discovery.companions import TR_RANGE
 from hmmfmri.inputs.discovery.discover import Discovery, discover, table_atlas
 from hmmfmri.inputs.discovery.folders import File, Folders
 from hmmfmri.inputs.discovery.names import label, run_key
@@ -18,6 +17,7 @@ from hmmfmri.inputs.tables.axis import AXES, survey
 from hmmfmri.inputs.tables.regions import match_columns
 from hmmfmri.inputs.tables.text import fold, listing
 from hmmfmri.inputs.upstream.base import Tool, is_bids_table
+from hmmfmri.limits import TR_RANGE
 from hmmfmri.store.manifest import Manifest, Run
 
 _LATEST_START = 1e5  # seconds, either way; beyond it, a StartTime is in other units
@@ -178,9 +178,7 @@ def _atlas(settings: Settings, found: Discovery) -> tuple[Path | None, Path | No
         return None, None, own and label(own)
     else:
         space = found.space if found.is_image else settings.space or found.space
-        if not found.is_image and not (space or "").startswith("MNI"):
-            space = named_atlas.DEFAULT_TEMPLATE  # for names and pictures only
-        path = named_atlas.find_named_atlas(wanted, space)
+        path = named_atlas.find_named_atlas(wanted, named_atlas.template_for(space, found.is_image))
         table = named_atlas.named_labels(path)
     return path, table, atlas_entity(path) or None
 

@@ -8,14 +8,23 @@ from hmmfmri import __version__
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.files import write_text
-from hmmfmri.store.layout import PRIVATE, Layout
+from hmmfmri.store.layout import PRIVATE, SOURCE, Layout
 
 _DESCRIPTION = "dataset_description.json"
 _IGNORED = ".bidsignore"
 ABOUT_THE_FOLDER = (_DESCRIPTION, _IGNORED)
 _OUR_NAMES = {*ABOUT_THE_FOLDER, "group", "group.html", "work"}
 # BIDS has no suffixes for these yet.
-_NOT_BIDS = ("*_timeseries.*", "*_states.*", "*.html", "group", "work", "logs", "superseded")
+_NOT_BIDS = (
+    "*_timeseries.*",
+    "*_states.*",
+    "*_maps.*",
+    "*.html",
+    "group",
+    "work",
+    "logs",
+    "superseded",
+)
 
 
 def check_output(settings: Settings) -> None:
@@ -102,6 +111,11 @@ def describe_output(settings: Settings) -> None:
     }
     generator = {"GeneratedBy": [{"Name": "hmmfmri", "Version": __version__}]}
     found = _description(settings.output)
-    if (wanted := description | found | generator) != found:
+    # Relative, so that both folders can move together, and no path of the machine is shared.
+    own = found.get("DatasetLinks")
+    links = (own if isinstance(own, dict) else {}) | {
+        SOURCE: os.path.relpath(settings.input, settings.output)
+    }
+    if (wanted := description | found | generator | {"DatasetLinks": links}) != found:
         text = json.dumps(wanted, indent=2, ensure_ascii=False) + "\n"
         write_text(settings.output / _DESCRIPTION, text)

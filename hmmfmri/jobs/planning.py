@@ -61,7 +61,8 @@ def _training(command: Command) -> Command:
     from hmmfmri.group.training import wanted_fits
 
     settings = command.settings
-    steps = rules.RUN if settings.predict else _without(rules.RUN, rules.FOLD, rules.PREDICT)
+    predicting = rules.TANGENT, rules.FOLD, rules.PREDICT
+    steps = rules.RUN if settings.predict else _without(rules.RUN, *predicting)
     fits = wanted_fits(settings, command.manifest)
     return replace(_adding(command, steps, {}), fits=fits, n_folds=N_FOLDS)
 

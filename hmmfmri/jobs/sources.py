@@ -49,6 +49,7 @@ def group_sources(settings: Settings, manifest: Manifest) -> dict[Source, Any]:
         Source.PARTICIPANTS: "" if table is None else table.to_csv(index=False),
         Source.GROUP_AND_SITE: columns(settings.group_column, settings.site_column),
         Source.SITE_AND_MOTION: columns(settings.site_column, settings.fd_column),
+        Source.FAMILIES: columns(settings.family_column),
         Source.NOTES: [
             manifest.notes,
             manifest.networks,

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hmmfmri.analysis.dual import state_means
+from hmmfmri.analysis.dual import group_parameters, state_means
 from hmmfmri.analysis.labels import FrameLabels
 from hmmfmri.hmm.registry import estimator_class
 from hmmfmri.models.forms import Channels, Form
 from hmmfmri.models.prepared import PreparedModel, batches
 from hmmfmri.signals import channels
 from hmmfmri.signals.discretise import quantile_edges
+from hmmfmri.signals.prepare import kept_frames
 from hmmfmri.signals.reduce import Moments
 
 Runs = Sequence[np.ndarray]
@@ -61,7 +62,7 @@ def _basis(form: Form, size: int, scope: Scope, runs: Runs, moments: Moments) ->
     return regions if form.components == "none" else moments.principal(regions, size)[0]
 
 
-def _prepare(scope: Scope, setup: str, form: Form, runs: Runs) -> PreparedModel:
+def learn_channels(scope: Scope, setup: str, form: Form, runs: Runs) -> PreparedModel:
     """The model with its channels learnt, and no estimator yet."""
     model = PreparedModel(
         None, scope.name, scope.regions, scope.regions, scope.tr, scope.standardise, setup
@@ -94,7 +95,7 @@ def _posteriors(estimator: Any, runs: Runs) -> list[np.ndarray]:
 
 def fit_form(scope: Scope, setup: str, form: Form, runs: Runs, seed: int) -> PreparedModel:
     """Learn the channels, the states and the runs' baselines."""
-    model = _prepare(scope, setup, form, runs)
+    model = learn_channels(scope, setup, form, runs)
     reduced = [model.reduce(run) for run in runs]
     common: dict[str, Any] = {"n_states": scope.n_states, "n_restarts": scope.restarts}
     common |= {"frame_weight": model.account["frame_weight"], "random_state": seed}
@@ -117,9 +118,24 @@ def fit_form(scope: Scope, setup: str, form: Form, runs: Runs, seed: int) -> Pre
     return model
 
 
+def describe_in_regions(model: PreparedModel, runs: Runs, labels: FrameLabels | None) -> None:
+    """Give a model each state's parameters in regions, from its decoding or from the labels."""
+    if labels is None:
+        paths, weights = [], []
+        for decoding in model.decode_prepared(runs):
+            paths.append(decoding.path)
+            weights.append(decoding.posteriors.astype(np.float32))
+    else:
+        paths = labels.frames
+        weights = [path[:, None] == np.arange(model.n_states) for path in paths]
+    model.group = group_parameters(runs, weights, paths)
+    frames = (each[kept_frames(run)].sum(axis=0) for run, each in zip(runs, weights, strict=True))
+    model.account["state_frames"] = np.sum(list(frames), axis=0, dtype=float).round().tolist()
+
+
 def count_labels(scope: Scope, form: Form, runs: Runs, labels: FrameLabels) -> PreparedModel:
     """Learn the bins, and count a supervised model from them."""
-    model = _prepare(scope, "plain", form, runs)
+    model = learn_channels(scope, "plain", form, runs)
     model.estimator, model.state_names = estimator_class(form.estimator)(), labels.names
     model.bin_edges = quantile_edges(runs, form.options["n_bins"])
     return recount(model, runs, labels)

@@ -12,6 +12,7 @@ import numpy as np
 from hmmfmri.analysis.dual import Parameters
 from hmmfmri.archive import write_archive
 from hmmfmri.errors import InputError
+from hmmfmri.hmm.runs import as_list, check_table, column_names
 from hmmfmri.models.forms import Channels
 from hmmfmri.models.records import MODELS
 from hmmfmri.signals.channels import even_out
@@ -19,9 +20,12 @@ from hmmfmri.signals.discretise import MISSING, discretise
 from hmmfmri.signals.prepare import kept_frames, standardise, usable_regions
 from hmmfmri.signals.reduce import Projection
 from hmmfmri.signals.regions import check_enough_regions, check_same_atlas, take_regions
-from hmmfmri.signals.resample import resample
+from hmmfmri.signals.resample import check_tr, resample
+from hmmfmri.store.text import from_text
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from hmmfmri.hmm.estimators.base import Decoding
 
 _BATCH_FRAMES = 50_000
@@ -32,6 +36,7 @@ _DESCRIPTION = (
     *("name", "regions", "atlas_regions", "tr", "standardise", "state_names", "origin"),
     *("setup", "n_evened", "account"),
 )
+_DESCRIBING = ("duration_probabilities", "spectra", "get_params")  # methods that take no runs
 _ARRAYS = ("bin_edges", "state_means")
 
 
@@ -39,9 +44,27 @@ _ARRAYS = ("bin_edges", "state_means")
 class PreparedModel:
     """An estimator with the preparation that its data went through.
 
-    Its methods take a list of denoised runs, as in `*_timeseries.tsv`: DataFrames, whose regions
-    are matched by name, or frames x regions arrays. `tr` is theirs, where it is not the model's.
-    States count from 0. The estimator's attributes, such as `transmat_`, can be read from here.
+    `fit_states` and `load` give one. Its methods take a list of denoised runs, as in
+    `*_timeseries.tsv`. It cannot be fitted again or sampled from; its `estimator` can.
+
+    Attributes
+    ----------
+    estimator : estimator
+        What was fitted to the channels. Its attributes, such as `transmat_`, can be read from here.
+    name, setup : str
+        As in `--model` and `--setup`.
+    regions : list of str
+        Those that the model uses.
+    tr : float
+        The seconds between the frames that it models.
+    maps : DataFrame
+        States, from 1, x regions: each region's mean in each state.
+
+    Examples
+    --------
+    >>> model = hmmfmri.load("out-demo/group/model-cpd_k-4/model.npz")
+    >>> model.maps.shape
+    (4, 24)
     """
 
     estimator: Any
@@ -63,7 +86,12 @@ class PreparedModel:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "estimator":
             raise AttributeError(name)
-        return getattr(self.estimator, name)
+        if callable(value := getattr(self.estimator, name)) and name not in _DESCRIBING:
+            raise AttributeError(
+                f"A prepared model has no {name}, which would skip its preparation. Use "
+                f"hmmfmri.fit_states for a new model, or model.estimator.{name} on its channels."
+            )
+        return value
 
     def __repr__(self) -> str:
         return f"PreparedModel({self.estimator!r}, {len(self.regions)} regions, TR {self.tr:g} s)"
@@ -85,21 +113,31 @@ class PreparedModel:
             return np.arange(self.n_states)
         return np.array([self.state_names.index(tag) for tag in self.estimator.states_])
 
+    @property
+    def maps(self) -> pd.DataFrame:
+        import pandas as pd
+
+        assert self.group is not None
+        states = pd.RangeIndex(1, self.n_states + 1, name="state")
+        return pd.DataFrame(self.group.means, states, pd.Index(self.regions, name="region"))
+
     def prepare(self, run: Any, tr: float | None = None) -> np.ndarray:
         """One run with the model's regions, frame rate and scale."""
-        shape = np.shape(run)
+        values, names = check_table(run, "A run"), column_names(run)
         widths = {len(self.atlas_regions): self.atlas_regions, len(self.regions): self.regions}
-        if hasattr(run, "columns"):
-            names = [str(name) for name in run.columns]
+        if names is not None:
+            known = set(self.atlas_regions)
+            names = [name if name in known else from_text(name) for name in names]
             if sorted(names) != sorted(self.regions):
                 check_same_atlas(names, self.atlas_regions)
-        elif len(shape) == 2 and shape[1] in widths:
-            names = widths[shape[1]]
-        else:
+        elif (names := widths.get(values.shape[1])) is None:
             raise InputError(
-                f"a run must be frames x {len(self.atlas_regions)} regions, but has shape {shape}"
+                f"a run must be frames x {len(self.atlas_regions)} regions, but has shape "
+                f"{values.shape}"
             )
-        values = take_regions(np.asarray(run, dtype=np.float32), names, self.regions)
+        if tr is not None:
+            check_tr(tr)
+        values = take_regions(values.astype(np.float32, copy=False), names, self.regions)
         check_enough_regions(int(usable_regions(values).sum()), len(self.regions))
         return standardise(resample(values, tr or self.tr, self.tr), self.standardise)
 
@@ -145,24 +183,78 @@ class PreparedModel:
         return decoding._replace(path=states[decoding.path], posteriors=posteriors)
 
     def decode(self, runs: Sequence[Any], tr: float | None = None) -> list[Decoding]:
-        """Each run's `path`, `posteriors` and frame-by-frame `log_likelihood`."""
-        runs = [runs] if getattr(runs, "ndim", None) == 2 else runs
-        return list(self.decode_prepared(self.prepare(run, tr) for run in runs))
+        """Each run's `path`, `posteriors` and frame-by-frame `log_likelihood`.
+
+        Parameters
+        ----------
+        runs : list of arrays or DataFrames
+            Frames x regions. DataFrames' regions are matched by name.
+        tr : float, optional
+            Theirs, where it is not the model's.
+
+        Returns
+        -------
+        list of Decoding
+        """
+        return list(self.decode_prepared(self.prepare(run, tr) for run in as_list(runs)))
 
     def predict(self, runs: Sequence[Any], tr: float | None = None) -> list[np.ndarray]:
-        """Each run's most likely sequence of states."""
+        """Each run's most likely sequence of states.
+
+        Parameters
+        ----------
+        runs : list of arrays or DataFrames
+            Frames x regions. DataFrames' regions are matched by name.
+        tr : float, optional
+            Theirs, where it is not the model's.
+
+        Returns
+        -------
+        list of arrays
+            States count from 0.
+        """
         return [decoding.path for decoding in self.decode(runs, tr)]
 
     def predict_proba(self, runs: Sequence[Any], tr: float | None = None) -> list[np.ndarray]:
-        """Each run's frames x states probabilities."""
+        """Each run's frames x states probabilities.
+
+        Parameters
+        ----------
+        runs : list of arrays or DataFrames
+            Frames x regions. DataFrames' regions are matched by name.
+        tr : float, optional
+            Theirs, where it is not the model's.
+
+        Returns
+        -------
+        list of arrays
+        """
         return [decoding.posteriors for decoding in self.decode(runs, tr)]
 
     def score(self, runs: Sequence[Any], tr: float | None = None) -> float:
-        """The total log-likelihood of the prepared runs, in nats."""
+        """The total log-likelihood of the prepared runs, in nats.
+
+        Parameters
+        ----------
+        runs : list of arrays or DataFrames
+            Frames x regions. DataFrames' regions are matched by name.
+        tr : float, optional
+            Theirs, where it is not the model's.
+
+        Returns
+        -------
+        float
+        """
         return float(sum(np.nansum(decoding.log_likelihood) for decoding in self.decode(runs, tr)))
 
     def save(self, path: str | Path) -> None:
-        """Write plain arrays and JSON, which `load` reads without running any code."""
+        """Write plain arrays and JSON, which `load` reads without running any code.
+
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        """
         header, arrays = self.estimator.export()
         own = {name: value for name in _ARRAYS if (value := getattr(self, name)) is not None}
         if self.projection is not None:

@@ -25,7 +25,8 @@ def cpd(options: Options, states: str, channels: str) -> str:
     return (
         f"A categorical HMM with {states} was fitted to {channels}, each cut into "
         f"{options['n_bins']} quantile bins, by a coupled canonical polyadic decomposition of "
-        "third-order moments (TensorLy; Kossaifi et al., 2019) refined by expectation-maximisation."
+        "third-order moments (Anandkumar et al., 2014; with TensorLy, Kossaifi et al., 2019) "
+        "refined by expectation-maximisation."
     )
 
 
@@ -44,8 +45,8 @@ def ica(options: Options, states: str, channels: str) -> str:
 
 def gaussian(options: Options, states: str, channels: str) -> str:
     return (
-        f"A {'zero-mean ' * options['zero_mean']}Gaussian HMM with {states} and "
-        f"{_COVARIANCES[options['covariance_type']]} {_FITTED} {channels}."
+        f"A {'zero-mean ' * options['zero_mean']}Gaussian HMM (Vidaurre et al., 2017) with "
+        f"{states} and {_COVARIANCES[options['covariance_type']]} {_FITTED} {channels}."
     )
 
 

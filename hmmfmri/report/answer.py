@@ -1,41 +1,35 @@
 """The result of an analysis in plain sentences, for the group page and for the terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hmmfmri.report.results import ALPHA, FitResults, Results, condition, records
+from hmmfmri.analysis.comparison.bootstrap import ALPHA
+from hmmfmri.report.trust import trust
 from hmmfmri.report.wording import (
-    METRIC_NAMES,
     METRIC_UNITS,
+    condition,
     counted,
     describe_contrast,
+    during,
     estimate,
-    known,
-    listed,
-    number,
+    measured,
     p_value,
+    place,
+    state,
 )
-from hmmfmri.store.layout import Fit
+from hmmfmri.results.fit import FitResults
+from hmmfmri.results.folder import Results
+from hmmfmri.results.tables import records
 
 LEADING_FINDINGS = 3
-_FAULTS = {
-    "accuracy": "held-out accuracy is near chance",
-    "convergence": "the fit did not converge",
-    "empty_states": "some states are nearly empty",
-    "frames_per_parameter": "there are few data for a model of this size",
-    "global_signal": "states follow the global signal",
-    "motion": "states follow head motion",
-    "no_states_baseline": "a model without states fits as well",
-    "reliability": "one subject's metrics are unreliable",
-    "seed_agreement": "states change with the seed",
-    "site": "states differ between sites",
-    "split_half_agreement": "states may not replicate in another sample",
-    "stasis": "states tell subjects or runs apart, more than moments",
-    "surrogates": "data without states would look the same",
-}
+
+
+def _names(result: FitResults, named: bool) -> Sequence[str]:
+    """The terminal does without the states' names, which take the model and the atlas to make."""
+    return result.names if named else result.labels
 
 
 def _subjects(table: pd.DataFrame) -> pd.Series:
@@ -78,7 +72,7 @@ def _amount(row: Any, change: bool) -> tuple[str, str]:
     if row.scale == "ratio":
         values, unit = 100 * (values - 1), "%"
     else:
-        unit = {"1/min": " a minute", "nats": " nats"}.get(METRIC_UNITS[row.metric], "")
+        unit = " a minute" if METRIC_UNITS[row.metric] == "1/min" else ""
     words = ("shorter", "longer") if unit == "%" and not change else ("lower", "higher")
     rises = bool(values[0] > 0)
     size, low, high = estimate(*(values if rises else -values[[0, 2, 1]]))
@@ -86,26 +80,21 @@ def _amount(row: Any, change: bool) -> tuple[str, str]:
 
 
 def _finding(row: Any, result: FitResults, names: Sequence[str], results: Results) -> str:
-    def state(value: float) -> str:
-        name = names[int(value) - 1] if names else ""
-        return f"state {value:.0f}" + f" ({name})" * (name not in ("", f"State {value:.0f}"))
-
-    measure = METRIC_NAMES[row.metric].lower()
-    if known(row.to_state):
-        goal = "staying in" if row.state == row.to_state else f"going from {state(row.state)} to"
-        measure = f"probability of {goal} {state(row.to_state)}"
-    elif known(row.state):
-        measure += f" of {state(row.state)}"
+    measure = measured(row, names)
     contrast = describe_contrast(row.contrast, results)
     amount, interval = _amount(row, bool(contrast.change))
     if contrast.change:
         measure = f"change in the {measure} {contrast.change}"
     several = len(results.included[["session", "task"]].drop_duplicates()) > 1
     where = ", ".join(filter(None, [result.title, several * condition(row.session, row.task)]))
+    tests = result.ranked
+    same = tests[["contrast", "session", "task"]].eq([row.contrast, row.session, row.task])
+    most = tests.loc[same.all(axis=1), "n"].max()
+    fewer = f" It is defined for only {row.n} of the {most} subjects." * int(row.n < most)
     return (
         f"{where}: the {measure} is {amount} {contrast.clause} (95% CI {interval}, "
         f"corrected p = {p_value(row.p_study)}; "
-        f"{'dynamic' if row.dynamic else 'not shown to be dynamic'})."
+        f"{'dynamic' if row.dynamic else 'not shown to be dynamic'}).{fewer}"
     )
 
 
@@ -121,21 +110,27 @@ def _placement(results: Results) -> str:
     )
 
 
-def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
+def findings(results: Results, named: bool) -> list[str]:
     """Which effects survive the study-wide correction: the verdict, then each, strongest first."""
-    total = sum(len(result.tests) for result in results.fits)
+    tests = [
+        (result.ranked.dropna(subset=["p_study", "effect"]), result) for result in results.models
+    ]
+    total = sum(len(table) for table, _ in tests)
     if not total:
         if results.design["contrasts"]:
             return ["Nothing could be tested: the notes in the report say why."]
         if results.is_applied:
             return [_placement(results)]
         return ["No comparison was asked for (see --group-column, --test and --within)."]
-    rows = [(row, result) for result in results.fits for row in records(result.tests)]
+    rows = [(row, result) for table, result in tests for row in records(table)]
     rows.sort(key=lambda pair: (pair[0].p_study, -abs(pair[0].t)))
     found = [(row, result) for row, result in rows if row.p_study < ALPHA]
+    family = f"all {counted(total, 'test')}" + " of the named outcomes" * bool(
+        results.settings.outcomes
+    )
     if not found:
         return [
-            f"No effect survives the correction for all {counted(total, 'test')} (smallest "
+            f"No effect survives the correction for {family} (smallest "
             f"corrected p = {p_value(rows[0][0].p_study)}). That does not show that there is none."
         ]
     dynamic, one = sum(row.dynamic for row, _ in found), len(found) == 1
@@ -145,74 +140,86 @@ def findings(results: Results, names: Mapping[Fit, Sequence[str]]) -> list[str]:
     else:
         kind = f"{'It is not' if one else 'None is'} shown to be dynamic, that is, larger than"
     verdict = (
-        f"{counted(len(found), 'effect')} survive{'s' * one} the correction for all "
-        f"{counted(total, 'test')}. {kind} static connectivity and autocorrelation would give."
+        f"{counted(len(found), 'effect')} survive{'s' * one} the correction for {family}. "
+        f"{kind} a lasting difference in connectivity or smoothness would give."
         + " The strongest:"
         * (len(found) > LEADING_FINDINGS)
     )
-    return [verdict, *(_finding(row, fit, names[fit.fit], results) for row, fit in found)]
+    return [verdict, *(_finding(row, fit, _names(fit, named), results) for row, fit in found)]
 
 
-def recommendation(result: FitResults, results: Results) -> str:
-    """What to make of the number of states of a featured fit, one of several."""
-    if result.fit not in results.recommended:
-        return (
-            "No number of states is recommended, as the checks warn against each one tried; "
-            "this is the most repeatable."
-        )
-    if not results.recommended[result.fit]:
-        return "This is the recommended number of states."
-    fewest = result.fit.k == results.selection[result.fit.model]["k"].min()
+def _follows_task(result: FitResults, names: Sequence[str]) -> str:
+    row = records(result.condition_tests)[0]
+    p = f"corrected p = {p_value(row.p_study)}"
+    if row.p_study >= ALPHA:
+        return f"The states are not shown to follow the task ({p})."
     return (
-        "This is the recommended number of states, but it lies at the edge of the range; "
-        f"try {'fewer' if fewest else 'more'} with --states."
+        f"The states follow the task: {state(row.state, names)} takes {row.occupancy:.0%} of the "
+        f"time {during(row.condition)}, against {row.expected:.0%} overall ({p})."
     )
 
 
-def _trust(result: FitResults, results: Results) -> Iterator[str]:
-    diagnostics = result.diagnostics
-    if diagnostics.get("verdict"):
-        yield f"Verdict: {diagnostics['verdict']}. {diagnostics['advice']}"
-    if result in results.featured and result.fit.model in results.selection:
-        yield recommendation(result, results)
-    if validation := result.json("validation.json"):
-        yield (
-            f"Balanced accuracy on held-out {validation['split']}s is "
-            f"{number(validation['balanced_accuracy'], 2)} (chance: {validation['chance']:.2f})."
-        )
-    agreements = [
-        f"{diagnostics[key]:.0%} between {between}"
-        for key, between in (("seed_agreement", "seeds"), ("split_half_agreement", "split halves"))
-        if known(diagnostics.get(key))
-    ]
-    if agreements:
-        yield f"The states' agreement is {listed(agreements)}."
-    judged = [check for check in diagnostics["checks"] if check["passed"] is not None]
-    failed = [_FAULTS.get(c["name"], c["name"]) for c in judged if not c["passed"]]
-    if failed:
-        yield f"{len(failed)} of {len(judged)} checks gave a warning: {'; '.join(failed)}."
-    elif judged:
-        yield f"No warning from {counted(len(judged), 'check')}."
-    if results.settings.predict and (prediction := result.json("prediction.json")):
-        auc, (low, high) = prediction["auc"], prediction["auc_interval"]["dynamic"]
-        yield (
-            f"The states tell patients from controls with an AUC of {number(auc['dynamic'], 2)} "
-            f"(95% CI {number(low, 2)} to {number(high, 2)}), against {number(auc['static'], 2)} "
-            "for static connectivity; this is for research, not diagnosis."
-        )
+def _in_synchrony(result: FitResults) -> str:
+    row = records(result.synchrony_tests)[0]
+    where = f" in task {row.task}" * (len(result.synchrony_tests) > 1)
+    if row.p_study >= ALPHA:
+        return f"No synchrony between subjects is shown (corrected p = {p_value(row.p_study)})."
+    return (
+        f"The subjects are in synchrony{where}: they tend to be in the same state at the same time "
+        f"(r = {row.synchrony:.2f}, where chance is 0; corrected p = {p_value(row.p_study)})."
+    )
 
 
-def trust(results: Results) -> list[tuple[str, str]]:
-    """The title of each fit that matters, and how far its states can be trusted."""
-    return [
-        (result.title, " ".join(_trust(result, results)))
-        for result in results.fits
-        if result in results.featured or len(result.found)
+def timing(result: FitResults, names: Sequence[str]) -> Iterator[str]:
+    """Whether one model's states follow a task, and other subjects' states."""
+    if len(result.condition_tests):
+        yield _follows_task(result, names)
+    if len(result.synchrony_tests):
+        yield _in_synchrony(result)
+
+
+def _leader(results: Results, name: str, size: str) -> tuple[FitResults, Any] | None:
+    """The model whose table of this name has the strongest row, and that row."""
+    firsts = [
+        (each, row) for each in results.models for row in records(getattr(each, name).head(1))
     ]
+    return min(
+        firsts, key=lambda pair: (pair[1].p_study, -abs(getattr(pair[1], size))), default=None
+    )
+
+
+def further(results: Results, named: bool) -> Iterator[str]:
+    """The states' own differences, and their timing; each in the model that shows it best."""
+    if leader := _leader(results, "pattern_tests", "t"):
+        result, row = leader
+        total = sum((each.pattern_tests["p_study"] < ALPHA).sum() for each in results.models)
+        clause = describe_contrast(row.contrast, results).clause
+        yield (
+            f"The states themselves differ, in {counted(total, 'test')} of their activity and "
+            f"connectivity. The strongest: in {state(row.state, _names(result, named))} of "
+            f"{result.title}, the {row.measure} of {place(row)} is "
+            f"{'higher' if row.effect > 0 else 'lower'} {clause} (corrected p = "
+            f"{p_value(row.p_study)})."
+            if total
+            else "No difference is shown in the states' own activity and connectivity."
+        )
+    if leader := _leader(results, "condition_tests", "z"):
+        yield f"{leader[0].title}. {_follows_task(leader[0], _names(leader[0], named))}"
+    # At rest nobody expects synchrony, so its absence is left to the models' sections.
+    if (leader := _leader(results, "synchrony_tests", "z")) and leader[1].p_study < ALPHA:
+        yield f"{leader[0].title}. {_in_synchrony(leader[0])}"
+
+
+def cautions(results: Results) -> Iterator[str]:
+    """What weighs on every model."""
+    unknown = results.included["mean_fd"].isna()
+    if unknown.any() and not results.settings.fd_column:
+        whom = "" if unknown.all() else f" for {unknown.sum():,} of {len(unknown):,} runs"
+        yield f"Head motion is unknown{whom}, so it could be behind a state or an effect."
 
 
 def summary(results: Results) -> list[str]:
     """The sentences that the group page opens with, for the terminal."""
-    names = {result.fit: result.labels for result in results.fits}
-    leading = findings(results, names)[: 1 + LEADING_FINDINGS]
-    return [*who(results), *leading, *(f"{title}. {text}" for title, text in trust(results))]
+    leading = findings(results, named=False)[: 1 + LEADING_FINDINGS]
+    models = (f"{title}. {text} {warning}".strip() for title, text, warning in trust(results))
+    return [*who(results), *leading, *further(results, False), *cautions(results), *models]

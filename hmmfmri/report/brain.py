@@ -1,19 +1,19 @@
 """Views of an atlas, drawn once, that any map of its regions then colours by indexing."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from nibabel.affines import apply_affine
 from PIL import Image, ImageDraw
 
-from hmmfmri.inputs.images.atlas import read_atlas
 from hmmfmri.report.colours import Scale
+from hmmfmri.results.anatomy import Anatomy, sample
 
 _PIXELS_PER_MM = 2  # about 300 dpi at a figure's full width
 _SHADES = np.linspace(0.58, 1, 7)  # times 32 colours, and white, they fit in one PNG palette
 _MNI_HEIGHTS = (-18, 0, 16, 34, 54)  # mm; the second cuts the subcortical nuclei
+_STRIP_HEIGHT = 64  # pixels, about as many as it is shown with
 _MNI_BOX = np.array([[-78.0, -112, -72], [78, 78, 86]])
 
 
@@ -38,13 +38,6 @@ class View(NamedTuple):
         ), palette
 
 
-def _sample(volume: np.ndarray, affine: np.ndarray, points: np.ndarray, outside: int) -> np.ndarray:
-    voxels = np.rint(apply_affine(np.linalg.inv(affine), points)).astype(int)
-    inside = ((voxels >= 0) & (voxels < volume.shape)).all(axis=-1)
-    voxels[~inside] = 0
-    return np.where(inside, volume[tuple(np.moveaxis(voxels, -1, 0))], outside)
-
-
 def _shade(light: np.ndarray) -> np.ndarray:
     return np.rint(np.clip(light, 0, 1) * (len(_SHADES) - 1)).astype(np.int16)
 
@@ -62,7 +55,7 @@ def _own_slices(volume: np.ndarray, affine: np.ndarray) -> list[View]:
     voxel = np.abs(affine[:3, :3]).sum(axis=1)
     box = np.array([points.min(axis=0) - voxel / 2, points.max(axis=0) + voxel / 2])
     heights = np.unique(np.quantile(points[:, 2], [0.1, 0.3, 0.5, 0.7, 0.9], method="nearest"))
-    slices = np.array([_sample(volume, affine, _plane(box, height), -1) for height in heights])
+    slices = np.array([sample(volume, affine, _plane(box, height), -1) for height in heights])
     # With no anatomy to show, the outline of all slices together gives each one a ground.
     shades = np.where((slices >= 0).any(axis=0), len(_SHADES) - 1, -1)
     return [
@@ -72,8 +65,8 @@ def _own_slices(volume: np.ndarray, affine: np.ndarray) -> list[View]:
 
 def _template_slice(volume: np.ndarray, affine: np.ndarray, template: Any, height: int) -> View:
     plane = _plane(_MNI_BOX, height)
-    regions = _sample(volume, affine, plane, -1)
-    anatomy = _sample(template.get_fdata(dtype=np.float32), template.affine, plane, 0)
+    regions = sample(volume, affine, plane, -1)
+    anatomy = sample(template.get_fdata(dtype=np.float32), template.affine, plane, 0)
     shades = np.where(anatomy > 0, _shade(2.2 * anatomy - 0.9), -1)
     return View(f"z = {height} mm", regions, np.where(regions < 0, shades, len(_SHADES) - 1))
 
@@ -108,7 +101,7 @@ def _cortex(volume: np.ndarray, affine: np.ndarray) -> list[View]:
         regions = np.full(len(pial.coordinates), -1)
         for depth in (0.5, 0.25, 0.75, 0, 1, -0.5, 1.5):  # mid-thickness first, then farther out
             points = white.coordinates + depth * (pial.coordinates - white.coordinates)
-            regions = np.where(regions < 0, _sample(volume, affine, points, -1), regions)
+            regions = np.where(regions < 0, sample(volume, affine, points, -1), regions)
         if (regions >= 0).mean() < 0.6:
             return []
         sides = [("lateral", outward), ("medial", -outward)]
@@ -117,39 +110,51 @@ def _cortex(volume: np.ndarray, affine: np.ndarray) -> list[View]:
     return views
 
 
-def atlas_views(path: Path, labels: Sequence[int], may_be_mni: bool) -> list[View]:
-    """The best views of an atlas' volume; region `i` is that of `labels[i]`.
+def atlas_views(anatomy: Anatomy, names: Sequence[str]) -> list[View]:
+    """The best views of an atlas' volume; region `i` is `names[i]`.
 
     An atlas in MNI space is shown on the cortex, or on template slices if it is sparse. Any other
     is shown as its own slices. Maps are scaled to a peak of 1, and add up where they overlap.
     """
-    atlas = read_atlas(path)
-    index = {label: region for region, label in enumerate(labels)}
-    places = np.array([index.get(label, -1) for label in atlas.labels])
+    if (atlas := anatomy.atlas) is None or not anatomy.is_volume:
+        return []
+    places = anatomy.places(names)
     if not (maps := atlas.maps):
-        return _views(np.append(-1, places)[atlas.regions], atlas.geometry, may_be_mni)
+        return _views(np.append(-1, places)[atlas.regions], atlas.geometry, anatomy.template)
     voxels = np.full(maps.size, -1)
     voxels[maps.voxels] = np.arange(len(maps.voxels))
     volume = np.where(atlas.regions > 0, voxels.reshape(atlas.regions.shape, order="F"), -1)
     views, peaks = [], maps.peaks()
-    for view in _views(volume, atlas.geometry, may_be_mni):
+    for view in _views(volume, atlas.geometry, anatomy.template):
         seen = np.unique(view.regions[view.regions >= 0])
-        weights = np.zeros((len(seen), len(labels)), np.float32)
+        weights = np.zeros((len(seen), len(names)), np.float32)
         weights[:, places[places >= 0]] = (maps.weights[:, seen].T / peaks)[:, places >= 0]
         regions = np.where(view.regions < 0, -1, np.searchsorted(seen, view.regions))
         views.append(view._replace(regions=regions, weights=weights))
     return views
 
 
-def _views(volume: np.ndarray, affine: np.ndarray, may_be_mni: bool) -> list[View]:
-    if may_be_mni:
-        from nilearn.datasets import load_mni152_template
+def _views(volume: np.ndarray, affine: np.ndarray, template: Any) -> list[View]:
+    if template is None:
+        return _own_slices(volume, affine)
+    cortex = _cortex(volume, affine)
+    heights = _MNI_HEIGHTS[1:2] if cortex else _MNI_HEIGHTS
+    return cortex + [_template_slice(volume, affine, template, z) for z in heights]
 
-        template = load_mni152_template()
-        points = apply_affine(affine, np.argwhere(volume >= 0))
-        anatomy = _sample(template.get_fdata(dtype=np.float32), template.affine, points, 0)
-        if (anatomy > 0).mean() > 0.85:
-            cortex = _cortex(volume, affine)
-            heights = _MNI_HEIGHTS[1:2] if cortex else _MNI_HEIGHTS
-            return cortex + [_template_slice(volume, affine, template, z) for z in heights]
-    return _own_slices(volume, affine)
+
+def strip(views: Sequence[View]) -> View:
+    """The views side by side in one small picture, which is quick to paint for every subject."""
+    rows, parts, offset = np.arange(_STRIP_HEIGHT) + 0.5, [], 0
+    for view in views:
+        step = len(view.regions) / _STRIP_HEIGHT
+        cells = np.ix_(
+            (rows * step).astype(int), np.arange(0, view.regions.shape[1], step).astype(int)
+        )
+        regions = np.where(view.regions[cells] < 0, -1, view.regions[cells] + offset)
+        parts.append(
+            np.pad([regions, view.shades[cells]], ((0, 0), (0, 0), (2, 2)), constant_values=-1)
+        )
+        offset += 0 if view.weights is None else len(view.weights)
+    weights = [view.weights for view in views if view.weights is not None]
+    regions, shades = np.concatenate(parts, axis=2)
+    return View("", regions, shades, np.vstack(weights) if weights else None)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -15,12 +15,13 @@ from hmmfmri.report.colours import INK, MUTED, PALE, RULE, Scale, ink_on, png, r
 WIDTH = 720  # CSS pixels: 190 mm, a journal's full width, at which the text is about 8 pt
 FONT = 11
 _NOT_XML = re.compile(r"[\x00-\x1f]")
-_WIDEST_FONT = 1.1  # times Helvetica's width, for the font that a system without it falls back on
+_WIDTHS = dict.fromkeys(" ,.:;()[]iljft", 0.3) | dict.fromkeys("mwMW↑↓", 0.85)  # of the font size
+_WIDEST_FONT = 1.18  # times Helvetica's width, for the font that a system without it falls back on
 
 
 def text_width(text: str, size: float = FONT) -> float:
     """About how wide `text` is in Helvetica."""
-    return size * sum(0.3 if c in " ,.:;()[]iljft" else 0.7 if c.isupper() else 0.56 for c in text)
+    return size * sum(_WIDTHS.get(c, 0.7 if c.isupper() else 0.56) for c in text)
 
 
 def ticks(low: float, high: float, most: int = 5) -> np.ndarray:
@@ -62,6 +63,10 @@ class Canvas:
     def __init__(self, height: float = 0) -> None:
         self.height = height
         self._root = Element("svg")
+
+    @property
+    def elements(self) -> list[Element]:
+        return list(self._root)
 
     def add(self, tag: str, **attributes: Any) -> Element:
         """Add an element; underscores in attribute names stand for hyphens."""
@@ -140,7 +145,7 @@ class Canvas:
         """A state's chip and name, starting at `x`. A long name takes two small lines."""
         self.chip(x + 8, y, state)
         first, _, second = name.partition(", ")
-        if second and text_width(name) > room - 20:
+        if second and _WIDEST_FONT * text_width(name) > room - 20:
             self.text(x + 20, y - 4.5, f"{first},", room=room - 20, font_size=9, **style)
             self.text(x + 20, y + 4.5, second, room=room - 20, font_size=9, **style)
         else:
@@ -153,7 +158,7 @@ class Canvas:
             width = min(text_width(name), 220) + 34
             if x + _WIDEST_FONT * width > WIDTH + 12:
                 x, y = left, y + 19
-            self.state(x, y, state, name, width - 12)
+            self.state(x, y, state, name, _WIDEST_FONT * width - 12)
             x += _WIDEST_FONT * width
         return y + 12
 
@@ -201,7 +206,11 @@ class Axes:
     def x_axis(self, label: str, at: ArrayLike | None = None, grid: bool = False) -> None:
         """Ticks and a label in the 34 pixels below."""
         spread = _log_ticks if self.logarithmic else ticks
-        at = spread(*self.x_limits, max(4, int(self.width / 45))) if at is None else np.asarray(at)
+        at = (
+            spread(*self.x_limits, max(4 - self.logarithmic, int(self.width / 45)))
+            if at is None
+            else np.asarray(at)
+        )
         if grid:
             self.canvas.path((f"M{x:.1f} {self.top}v{self.height}" for x in self.x(at)), PALE)
         marks = [f"M{x:.1f} {self.bottom}v3" for x in self.x(at)]
@@ -235,6 +244,11 @@ class Axes:
         commands = (f"{'L' if before else 'M'}{point}" for before, point in pairs if point)
         self.canvas.path(commands, colour, width, stroke_linejoin="round", **style)
 
+    def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str) -> None:
+        """The area between two lines, where both are known."""
+        if points := list(filter(None, self._points(x, low) + self._points(x, high)[::-1])):
+            self.canvas.add("path", d=f"M{'L'.join(points)}z", fill=colour, fill_opacity=0.18)
+
     def dots(self, x: ArrayLike, y: ArrayLike, colour: str, size: float = 6, **style: Any) -> None:
         # One path of round line ends is a quarter of the size of as many circles.
         commands = (f"M{point}h.01" for point in self._points(x, y) if point)
@@ -252,3 +266,13 @@ class Axes:
         across = self.x_limits if x is None else (x, x)
         down = self.y_limits if y is None else (y, y)
         self.line(across, down, MUTED, 0.8, stroke_dasharray="3 3")
+
+
+def small_axes(canvas: Canvas, count: int, pitch: float = 152) -> Iterator[Axes]:
+    """Small axes in rows, each with room for a title above it. Sets the canvas' height."""
+    across = 4 if count > 6 or count == 4 else 3
+    canvas.height = pitch * math.ceil(count / across)
+    width = WIDTH / across
+    for place in range(count):
+        row, column = divmod(place, across)
+        yield Axes(canvas, width * column + 52, pitch * row + 24, width - 62, 88)

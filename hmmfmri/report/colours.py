@@ -18,11 +18,17 @@ _STATES = [
     *("#442233", "#772211", "#112277", "#99bb66", "#44eeaa", "#884477", "#555544"),
     *("#aa5533", "#aaddee", "#8888ee", "#ccdd77", "#ddaabb", "#661155"),
 ]
+_GROUPS = ["#6b7686", "#c2185b", "#00838f", "#7e57c2", "#9e7700", "#33691e"]
 
 
 def state_colour(state: int) -> str:
     """The colour of a state, counted from 0. No more can be told apart, so they then repeat."""
     return _STATES[state % len(_STATES)]
+
+
+def group_colour(group: int) -> str:
+    """The colour of a group, counted from the controls' 0. None is a state's."""
+    return _GROUPS[group % len(_GROUPS)]
 
 
 def rgb(colours: Sequence[str]) -> np.ndarray:
@@ -61,11 +67,14 @@ class Scale(NamedTuple):
     missing: str = PALE
 
     @classmethod
-    def around_zero(cls, values: ArrayLike, quantile: float = 0.99) -> "Scale":
-        """A diverging scale to a round limit, which a few extreme values do not stretch."""
+    def around_zero(cls, values: ArrayLike, quantile: float = 0.99, least: float = 0) -> "Scale":
+        """A diverging scale to a round limit, which a few extreme values do not stretch.
+
+        It reaches at `least` so far, which keeps noise pale.
+        """
         sizes = np.abs(np.asarray(values, dtype=float))
         sizes = sizes[np.isfinite(sizes)]
-        limit = float(f"{np.quantile(sizes, quantile):.2g}") if sizes.size else 0.0
+        limit = float(f"{max(np.quantile(sizes, quantile), least):.2g}") if sizes.size else least
         return cls(DIVERGING, -(limit or 1.0), limit or 1.0)
 
     @property

@@ -4,45 +4,17 @@ import platform
 from collections.abc import Iterator
 from importlib.metadata import version
 
+import pandas as pd
+
 from hmmfmri import __version__
+from hmmfmri.limits import MOST_DRAWS
 from hmmfmri.report import setups
-from hmmfmri.report.results import FitResults, Results
-from hmmfmri.report.wording import counted, describe_contrast, listed
+from hmmfmri.report.references import cited, credit
+from hmmfmri.report.wording import METRIC_NAMES, counted, describe_contrast, listed
+from hmmfmri.results.fit import FitResults
+from hmmfmri.results.folder import Results
 from hmmfmri.store.manifest import Manifest
 
-# A reference is listed if its key stands in the paragraph.
-_REFERENCES = {
-    "Behzadi et al., 2007": "Behzadi Y, Restom K, Liau J, Liu TT (2007). A component based noise "
-    "correction method (CompCor) for BOLD and perfusion based fMRI. NeuroImage 37(1), 90-101.",
-    "Davidson and Flachaire, 2008": "Davidson R, Flachaire E (2008). The wild bootstrap, tamed at "
-    "last. Journal of Econometrics 146(1), 162-169.",
-    "Kossaifi et al., 2019": "Kossaifi J, Panagakis Y, Anandkumar A, Pantic M (2019). TensorLy: "
-    "tensor learning in Python. Journal of Machine Learning Research 20(26), 1-6.",
-    "MacKinnon and White, 1985": "MacKinnon JG, White H (1985). Some heteroskedasticity-consistent "
-    "covariance matrix estimators with improved finite sample properties. Journal of Econometrics "
-    "29(3), 305-325.",
-    "Mölder et al., 2021": "Mölder F, Jablonski KP, Letcher B, et al. (2021). Sustainable data "
-    "analysis with Snakemake. F1000Research 10, 33.",
-    "Penny et al., 2000": "Penny WD, Everson RM, Roberts SJ (2000). Hidden Markov independent "
-    "component analysis. In Girolami M (ed.), Advances in Independent Component Analysis. "
-    "Springer. doi:10.1007/978-1-4471-0443-8_1",
-    "Power et al., 2012": "Power JD, Barnes KA, Snyder AZ, Schlaggar BL, Petersen SE (2012). "
-    "Spurious but systematic correlations in functional connectivity MRI networks arise from "
-    "subject motion. NeuroImage 59(3), 2142-2154.",
-    "Prichard and Theiler, 1994": "Prichard D, Theiler J (1994). Generating surrogate data for "
-    "time series with several simultaneously measured variables. Physical Review Letters 73(7), "
-    "951-954.",
-    "Rabiner, 1989": "Rabiner LR (1989). A tutorial on hidden Markov models and selected "
-    "applications in speech recognition. Proceedings of the IEEE 77(2), 257-286.",
-    "Schaefer et al., 2018": "Schaefer A, Kong R, Gordon EM, et al. (2018). Local-global "
-    "parcellation of the human cerebral cortex from intrinsic functional connectivity MRI. "
-    "Cerebral Cortex 28(9), 3095-3114.",
-    "Vidaurre et al., 2017": "Vidaurre D, Smith SM, Woolrich MW (2017). Brain network dynamics "
-    "are hierarchically organized in time. PNAS 114(48), 12827-12832.",
-    "Westfall and Young, 1993": "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing: "
-    "Examples and Methods for p-Value Adjustment. Wiley.",
-    "Yu, 2010": "Yu SZ (2010). Hidden semi-Markov models. Artificial Intelligence 174(2), 215-243.",
-}
 _LIBRARIES = ("snakemake", "numpy", "scipy", "numba", "tensorly", "scikit-learn", "nilearn")
 
 
@@ -59,10 +31,11 @@ def _data(results: Results, manifest: Manifest, tr: float) -> Iterator[str]:
     atlas = f" of the {manifest.atlas_name} atlas" if manifest.atlas_name else ""
     if (file := manifest.atlas_file or manifest.atlas_path) and "atlas-" not in file.name:
         atlas = f" of the atlas {file.name}"  # Its name would be this, run together.
-    atlas += " (Schaefer et al., 2018)" * ("schaefer" in atlas.lower())
-    regions, used = counted(len(manifest.regions), "region"), results.fits[0].maps.shape[1]
+    atlas += credit(atlas)
+    regions, used = counted(len(manifest.regions), "region"), results.models[0].maps.shape[1]
     images = any(run.is_image for run in manifest.runs)
     tool = manifest.generator or manifest.tool
+    tool += credit(tool)
     if images:
         yield f"Images had been preprocessed with {tool}." * bool(tool and not results.simulated)
         taken = "regressed on the maps of" if manifest.has_maps else "averaged in"
@@ -71,6 +44,11 @@ def _data(results: Results, manifest: Manifest, tr: float) -> Iterator[str]:
         start = f"Time series were read{f' from the output of {tool}' * bool(tool)} for"
     usable = f", of which {used} were usable" * (used < len(manifest.regions))
     yield f"{start} {regions}{atlas}{usable}."
+    if (results.regions["network_from"] == "place").any():
+        yield (
+            "Each region was given the network that most of its voxels lay nearest to, among the "
+            "spheres of Seitzman et al., 2020."
+        )
     yield manifest.denoising
     if manifest.denoise == "compcor" and not settings.confounds:
         yield "CompCor is described by Behzadi et al., 2007."
@@ -112,24 +90,28 @@ def _models(results: Results) -> Iterator[str]:
         "2017)"
     )
     if results.is_applied:
-        yield f"{estimated}: a saved model ({results.fits[0].title}) was applied without refitting."
+        title = results.models[0].title
+        yield f"{estimated}: a saved model ({title}) was applied without refitting."
     else:
-        yield f"{estimated}, each fitted to all runs together, blind to any groups."
-        for model in dict.fromkeys(result.fit.model for result in results.fits):
-            own = [result for result in results.fits if result.fit.model == model]
+        subjects = counted(results.n_subjects, "subject")
+        yield f"{estimated}, each fitted to the runs of {subjects} together, blind to any groups."
+        for model in dict.fromkeys(result.fit.model for result in results.models):
+            own = [result for result in results.models if result.fit.model == model]
             yield from _model(results, own)
-        yield from setups.shared_methods(results.fits)
-        if not all(result.record.supervised for result in results.fits):
+        yield from setups.shared_methods(results.models)
+        if not all(result.record.supervised for result in results.models):
             starts = (
                 counted(settings.restarts, "start") if settings.restarts else "a search of starts"
             )
             yield f"Unsupervised fits used {starts} (seed {settings.seed})."
-        if held := [result.title for result in results.fits if result.diagnostics.get("consensus")]:
+        if held := [
+            result.title for result in results.models if result.diagnostics.get("consensus")
+        ]:
             yield (
                 f"Where starts reached several optima of similar likelihood ({listed(held)}), "
                 "the model was held near their consensus."
             )
-    if chosen := [result.title for result in results.fits if result.fit in results.recommended]:
+    if chosen := [result.title for result in results.models if result.fit in results.recommended]:
         yield (
             "The number of states was chosen from split-half agreement and the held-out gain over "
             f"surrogate data ({listed(chosen)})."
@@ -141,34 +123,92 @@ def _models(results: Results) -> Iterator[str]:
     )
 
 
-def _statistics(results: Results) -> Iterator[str]:
-    design = results.design
-    if total := sum(len(result.tests) for result in results.fits):
-        contrasts = "; ".join(
-            describe_contrast(name, results).label for name in design["contrasts"]
-        )
-        tested = (
-            "Each subject's change in each metric" if results.settings.within else "Each metric"
-        )
-        covariates = [*design["covariates"], *["site"] * bool(design["site_column"])]
+def _tests(results: Results) -> Iterator[str]:
+    design, settings = results.design, results.settings
+    tests = pd.concat([result.tests for result in results.models])
+    tested = results.units.loc[results.units["tested"] == 1, "participant_id"].nunique()
+    groups = ", ".join(f"{name}: {size:,}" for name, size in design["groups"].items())
+    yield (
+        f"Of the {counted(results.n_subjects, 'subject')} whose states were decoded, {tested:,} "
+        f"were tested{f' ({groups})' * bool(groups)}; a subject for whom a metric was undefined "
+        f"was left out of that test (smallest n = {tests['n'].min():,})."
+    )
+    contrasts = "; ".join(describe_contrast(name, results).label for name in design["contrasts"])
+    what = "Each subject's change in each metric" if settings.within else "Each metric"
+    covariates = [*design["covariates"], *["site"] * bool(design["site_column"])]
+    yield (
+        f"{what} was tested in a linear model ({contrasts})"
+        f"{f', adjusted for {listed(covariates)}' * bool(covariates)}, with dwell times and "
+        "intervals as logarithms."
+    )
+    if settings.group_column and (settings.test or settings.interactions):
+        yield "Other predictors were also adjusted for the group."
+    if settings.interactions:
+        yield "Interactions were adjusted for their main effects."
+    if seconds := design["stretch_seconds"]:
         yield (
-            f"{tested} was tested in a linear model ({contrasts})"
-            f"{f', adjusted for {listed(covariates)}' * bool(covariates)}, with dwell times and "
-            "intervals as logarithms. HC3 t statistics (MacKinnon and White, 1985), discounted for "
-            "skewness, were referred "
-            f"to a wild bootstrap of {design['draws']:,} draws (Davidson and Flachaire, 2008), and "
-            f"the family-wise error over all {counted(total, 'test')} was controlled at 0.05 by "
-            "the maximum statistic (Westfall and Young, 1993). An effect was called dynamic only "
-            "if it also survived once each subject's mean in surrogate data, which keep each run's "
-            "cross-spectrum (Prichard and Theiler, 1994), was subtracted, and if its t was larger "
-            "than that of any element of the covariance within states."
+            "As scans differed in length, durations, transitions and entropy were averaged over "
+            f"stretches of {seconds:g} s."
         )
-    if results.settings.predict and (prediction := results.fits[0].json("prediction.json")):
+    robust = "Cluster-robust (CR3)" if settings.family_column else "HC3"
+    by_family = ", with one sign for each family (Cameron et al., 2008)"
+    yield (
+        f"{robust} t statistics (MacKinnon and White, 1985), discounted for skewness, were "
+        f"referred to a wild bootstrap of {design['draws']:,} draws (Davidson and Flachaire, 2008)"
+        f"{by_family * bool(settings.family_column)}. The 95% intervals invert the same test, and "
+        "are not corrected for multiplicity."
+    )
+    if tests["effect"].isna().any():
+        yield "The omnibus test took the largest statistic over all pairs of groups."
+    total = counted((tests["p_study"].notna() & tests["effect"].notna()).sum(), "test")
+    outcomes = listed(METRIC_NAMES[name].lower() for name in settings.outcomes)
+    yield (
+        "The family-wise error over all "
+        f"{total}{f' of the outcomes ({outcomes})' * bool(outcomes)} was controlled at 0.05 by the "
+        "maximum statistic (Westfall and Young, "
+        f"1993){'; other metrics were exploratory' * bool(outcomes)}. An effect was called dynamic "
+        "only if it also survived once each subject's mean in surrogate data, which keep each "
+        "run's cross-spectrum (Prichard and Theiler, 1994), was subtracted, and if its t was "
+        "larger than that of any element of the covariance within states."
+    )
+
+
+def _further_tests(results: Results) -> Iterator[str]:
+    settings = results.settings
+    draws = f"{min(settings.draws, MOST_DRAWS):,} draws"
+    if any(len(result.pattern_tests) for result in results.models):
+        levels = "regions, edges and networks" if results.networks else "regions and edges"
+        yield (
+            f"Each subject's mean signal and Fisher-transformed correlations within each state "
+            f"({levels}) were tested in the same models, further adjusted for the states' "
+            "occupancy and for the state's frames and exits. Scores were sign-flipped (Hemerik et "
+            f"al., 2020; {draws}), with the maximum statistic over all these tests as a family of "
+            "their own."
+        )
+    timed = []
+    if any(len(result.condition_tests) for result in results.models):
+        timed.append(f"occupancy in each condition (delayed by {settings.label_delay:g} s)")
+    if any(len(result.synchrony_tests) for result in results.models):
+        timed.append("synchrony (the mean correlation of two subjects' state indicators)")
+    if timed:
+        yield (
+            f"To test {listed(timed)}, each run's states were shifted circularly in time "
+            f"({draws}), after trimming the run's ends and removing a quadratic drift; the maximum "
+            "statistic corrected over states and models."
+        )
+
+
+def _statistics(results: Results) -> Iterator[str]:
+    if any(len(result.tests) for result in results.models):
+        yield from _tests(results)
+    yield from _further_tests(results)
+    if results.settings.predict and (prediction := results.models[0].json("prediction.json")):
         yield (
             f"Patients were told from controls in nested cross-validation ({prediction['n_folds']} "
             f"folds by {prediction['folds_by']}), with the preparation and the HMM fitted inside "
             "each training fold. A ridge classifier of state metrics and subject-level parameters "
-            "was compared, by its AUC, with one of static tangent connectivity."
+            "was compared, by its AUC, with one of static tangent connectivity (Varoquaux et al., "
+            "2010). The AUC's 95% interval took twice the variance of independent scores."
         )
 
 
@@ -179,6 +219,6 @@ def methods(results: Results, manifest: Manifest, tr: float) -> dict[str, object
     versions = {"hmmfmri": __version__, "Python": platform.python_version()}
     return {
         "paragraph": paragraph,
-        "references": [text for key, text in _REFERENCES.items() if key in paragraph],
+        "references": cited(paragraph),
         "versions": versions | {name: version(name) for name in _LIBRARIES},
     }

@@ -1,6 +1,9 @@
 """What the two pages share: the templates, and the names and pictures of the states."""
 
+import re
+from collections.abc import Iterator
 from functools import cache
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +12,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from hmmfmri import __version__
+from hmmfmri.analysis.character import AMPLITUDE
+from hmmfmri.analysis.comparison.bootstrap import ALPHA
 from hmmfmri.analysis.metrics import measure_names
-from hmmfmri.report import wording
+from hmmfmri.report import answer, wording
+from hmmfmri.report.brain import atlas_views
 from hmmfmri.report.canvas import Canvas
 from hmmfmri.report.colours import ink_on, rgb, state_colour
-from hmmfmri.report.networks import find_networks, name_states
 from hmmfmri.report.plot_metrics import Measure
 from hmmfmri.report.plot_states import Regions
-from hmmfmri.report.results import ALPHA, FitResults, Results, condition
-from hmmfmri.store.manifest import Manifest
+from hmmfmri.results.fit import FitResults
+from hmmfmri.results.folder import Results
+
+_LISTED_REGIONS = 4
 
 
 class Drawn(NamedTuple):
@@ -25,6 +32,7 @@ class Drawn(NamedTuple):
 
     svg: Markup
     link: str = ""
+    about: Any = None  # what its caption needs
 
     @classmethod
     def of(cls, canvas: Canvas) -> "Drawn":
@@ -36,6 +44,17 @@ def _chip_style(state: float) -> str:
     return f"background:{colour};color:{ink_on(rgb([colour])[0])}"
 
 
+def _extreme_regions(result: FitResults, state: int) -> Iterator[str]:
+    """The highest regions of what sets a state apart, with their values; then the lowest."""
+    kind = result.character.shown(state)
+    values = pd.Series(
+        wording.in_shown_units(result.character.patterns[kind][state], kind), result.maps.columns
+    )
+    decimals = 0 if kind == AMPLITUDE else 2
+    for chosen in (values.nlargest(_LISTED_REGIONS), values.nsmallest(_LISTED_REGIONS)):
+        yield ", ".join(f"{name} ({value:+.{decimals}f})" for name, value in chosen.items())
+
+
 @cache
 def _templates() -> Environment:
     environment = Environment(
@@ -45,7 +64,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.tests["known"] = wording.known
+    environment.tests.update(known=wording.known, numbered=str.isdigit)
     environment.filters.update(
         chip_style=_chip_style,
         counted=wording.counted,
@@ -55,7 +74,12 @@ def _templates() -> Environment:
     )
     environment.globals.update(
         alpha=ALPHA,
-        condition=condition,
+        condition=wording.condition,
+        during=wording.during,
+        extreme_regions=_extreme_regions,
+        pattern_labels=wording.PATTERN_LABELS,
+        place=wording.place,
+        timing_sentences=answer.timing,
         estimate=wording.estimate,
         metric_names=wording.METRIC_NAMES,
         metric_units=wording.METRIC_UNITS,
@@ -65,18 +89,17 @@ def _templates() -> Environment:
 
 
 def render(template: str, **context: Any) -> str:
-    return _templates().get_template(template).render(**context)
+    """Figures are numbered here, as a browser would skip those that are folded away."""
+    numbers, page = count(1), _templates().get_template(template).render(**context)
+    return re.sub("<!--number-->", lambda _: str(next(numbers)), page)
 
 
-def modelled_regions(results: Results, manifest: Manifest) -> Regions:
-    """The regions that the models use, with their networks."""
-    names = list(results.fits[0].maps.columns)
-    stated = dict(zip(manifest.regions, manifest.networks, strict=False))
-    return Regions(names, find_networks(names, [stated.get(name, "") for name in names if stated]))
-
-
-def state_names(result: FitResults, regions: Regions) -> list[str]:
-    return result.labels or name_states(result.maps.to_numpy(), regions.networks)
+def modelled_regions(results: Results, with_views: bool) -> Regions:
+    """The regions that the models use, with their networks and, if asked, their pictures."""
+    names = results.regions["region"].tolist()
+    return Regions(
+        names, results.networks, atlas_views(results.anatomy, names) if with_views else []
+    )
 
 
 def signal_unit(results: Results) -> str:
@@ -99,6 +122,6 @@ def _columns(k: int) -> dict[int, Measure]:
 
 def unit_metrics(result: FitResults, name: str = "metrics.tsv") -> tuple[pd.DataFrame, np.ndarray]:
     """The units (or runs) of a table of metrics, and their values as units x measures."""
-    table, width = result.table(name), len(measure_names(result.fit.k))
+    table, width = result.rows(name), len(measure_names(result.fit.k))
     units = table[["participant_id", "session", "task"]].iloc[::width].reset_index(drop=True)
     return units, table["value"].to_numpy(dtype=float).reshape(-1, width)

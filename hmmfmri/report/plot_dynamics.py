@@ -1,23 +1,23 @@
 """Figures of how the states follow one another in time."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from hmmfmri.report.canvas import WIDTH, Axes, Canvas, limits, text_width
+from hmmfmri.report.canvas import WIDTH, Axes, Canvas, limits, small_axes, text_width
 from hmmfmri.report.colours import (
     INK,
     MUTED,
-    RULE,
     SEQUENTIAL,
     Scale,
     ink_on,
     state_colour,
     state_palette,
 )
+from hmmfmri.report.wording import number
 
+_PLAIN_DIFFERENCE = 0.05  # between two probabilities; a smaller one stays pale
 _SEQUENCE_COLUMNS = 1200
 _SEQUENCE_PIXELS = 700_000
 
@@ -28,19 +28,20 @@ def _share_table(
     top: float,
     cell: float,
     shares: np.ndarray,
+    scale: Scale,
     unshaded: np.ndarray | bool = False,
 ) -> None:
     """A states x states table of shares, with chips above it and percentages where they fit."""
     rows, columns = shares.shape
     shaded = np.where(unshaded, np.nan, shares)
-    scale = Scale(SEQUENTIAL, 0, float(np.nan_to_num(shaded).max()) or 1, missing="#f4efe4")
+    scale = scale._replace(missing="#f4efe4")
     canvas.heatmap((left, top, cell * columns, cell * rows), shaded, scale)
     for column in range(columns):
         canvas.chip(left + cell * (column + 0.5), top - 11, column, min(7.5, cell / 2))
     colours = scale.palette[scale.indices(shaded)]
     for row, column in np.argwhere(np.isfinite(shares) & (cell >= 16)):
         x, y, percent = left + cell * (column + 0.5), top + cell * (row + 0.5), shares[row, column]
-        label = f"{100 * percent:.{int(cell >= 30)}f}"
+        label = number(100 * percent, int(cell >= 30))
         canvas.text(x, y, label, "middle", fill=ink_on(colours[row, column]), font_size=9)
 
 
@@ -50,7 +51,7 @@ def shares(
     """A table of shares whose rows are named states, such as a confusion matrix."""
     cell = min(40, 440 / max(values.shape), 300 / len(names) if len(names) < 16 else 18)
     canvas, left = Canvas(46 + cell * len(names)), 250
-    _share_table(canvas, left, 42, cell, values)
+    _share_table(canvas, left, 42, cell, values, Scale(SEQUENTIAL, 0, 1))
     canvas.text(left + cell * values.shape[1] / 2, 8, columns, "middle")
     canvas.text(40, 31, rows, room=200, fill=MUTED)
     for state, name in enumerate(names):
@@ -78,13 +79,23 @@ def _arrow(
     canvas.add("path", d=f"M{spell(tip, base + wing, base - wing)}z", fill=colour)
 
 
+def _changes_scale(*matrices: np.ndarray) -> Scale:
+    """Staying is far likelier than any change, and would leave the changes all one colour."""
+    changes = np.nan_to_num(matrices) * (1 - np.eye(len(matrices[0])))
+    return Scale(SEQUENTIAL, 0, float(changes.max()) or 1)
+
+
 def transition_table(
-    canvas: Canvas, left: float, top: float, cell: float, probabilities: np.ndarray
+    canvas: Canvas,
+    left: float,
+    top: float,
+    cell: float,
+    values: np.ndarray,
+    scale: Scale | None = None,
 ) -> None:
     """The probabilities of the next frame's state, labelled in the 40 pixels above and left."""
-    k = len(probabilities)
-    # Staying is far likelier than any change, and would leave the changes all one colour.
-    _share_table(canvas, left, top, cell, probabilities, np.eye(k, dtype=bool))
+    k, scale = len(values), scale or _changes_scale(values)
+    _share_table(canvas, left, top, cell, values, scale, np.eye(k, dtype=bool) & (scale.low == 0))
     for state in range(k):
         canvas.chip(left - 11, top + cell * (state + 0.5), state, min(7.5, cell / 2))
     canvas.text(left + cell * k / 2, top - 31, "To state (%)", "middle")
@@ -107,6 +118,23 @@ def transitions(probabilities: np.ndarray, occupancy: np.ndarray) -> Canvas:
         canvas.chip(centre.real, centre.imag, state, radii[state])
     cell = min(44, 262 / k)
     transition_table(canvas, 560 - cell * k / 2, 173 - cell * k / 2, cell, probabilities)
+    return canvas
+
+
+def group_transitions(groups: Mapping[str, np.ndarray]) -> Canvas:
+    """A row for each group but the first: the first's matrix, its own, and their difference."""
+    (control, first), *others = groups.items()
+    canvas, cell = Canvas(), min(34, 186 / len(first))
+    shared = _changes_scale(*groups.values())
+    apart = Scale.around_zero([own - first for _, own in others], 1, _PLAIN_DIFFERENCE)
+    for group, own in others:
+        panels = (control, first, shared), (group, own, shared), ("Difference", own - first, apart)
+        for place, (title, values, scale) in enumerate(panels):
+            left, top = WIDTH / 3 * place + 46, canvas.height
+            middle = left + cell * len(first) / 2
+            canvas.text(middle, top + 8, title, "middle", WIDTH / 3 - 50, font_weight="bold")
+            transition_table(canvas, left, top + 58, cell, values, scale)
+        canvas.height += 68 + cell * len(first)
     return canvas
 
 
@@ -134,20 +162,10 @@ def sequences(groups: Mapping[str, list[np.ndarray]], names: Sequence[str], tr: 
     return canvas
 
 
-def _grid(canvas: Canvas, count: int) -> Iterator[Axes]:
-    """Small axes in rows, each with room for a title above it. Sets the canvas' height."""
-    across = 4 if count > 6 or count == 4 else 3
-    canvas.height = 152 * math.ceil(count / across)
-    width = WIDTH / across
-    for place in range(count):
-        row, column = divmod(place, across)
-        yield Axes(canvas, width * column + 52, 152 * row + 24, width - 62, 88)
-
-
 def durations(table: pd.DataFrame, names: Sequence[str]) -> Canvas:
     """Each state's observed visit lengths as bars, under the model's own distribution."""
     canvas = Canvas()
-    for state, axes in enumerate(_grid(canvas, len(names))):
+    for state, axes in enumerate(small_axes(canvas, len(names))):
         rows = table[table["state"] == state + 1]
         canvas.state(axes.left - 20, axes.top - 13, state, names[state], axes.width + 28)
         # The long tail of rare visits would squeeze the body of the distribution.
@@ -161,21 +179,4 @@ def durations(table: pd.DataFrame, names: Sequence[str]) -> Canvas:
         axes.line(seconds, rows["fitted"], INK)
         axes.x_axis("Duration (s)")
         axes.y_axis("Share of visits" if axes.left < 60 else "")
-    return canvas
-
-
-def event_occupancy(table: pd.DataFrame, names: Sequence[str]) -> Canvas:
-    """Each state's occupancy around the onsets of each kind of event."""
-    canvas, kinds = Canvas(), table.groupby("label")
-    for (label, rows), axes in zip(kinds, _grid(canvas, kinds.ngroups), strict=True):
-        axes.x_limits = limits(table["time"], 0)
-        axes.y_limits = (0, limits(table["occupancy"], 0)[1])
-        canvas.text(axes.left, axes.top - 12, str(label), room=axes.width, font_weight="bold")
-        axes.spans((0, 0), (0, axes.y_limits[1]), RULE, 1)
-        for state in range(len(names)):
-            curve = rows[rows["state"] == state + 1]
-            axes.line(curve["time"], curve["occupancy"], state_colour(state))
-        axes.x_axis("Time from onset (s)")
-        axes.y_axis("Occupancy" if axes.left < 60 else "")
-    canvas.height = canvas.legend(32, canvas.height + 8, names)
     return canvas

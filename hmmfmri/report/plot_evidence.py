@@ -28,6 +28,7 @@ def forest(
     rows, left = np.arange(len(estimates)), min(260, max(140, max(map(text_width, labels)) + 20))
     canvas = Canvas(19 * len(rows) + 38)
     joined = np.array([*values, *lows, *highs, null], dtype=float)
+    joined = joined[joined > 0] if logarithmic else joined
     low, high = np.exp(limits(np.log(joined))) if logarithmic else limits(joined)
     axes = Axes(canvas, left, 2, 560 - left, 19 * len(rows), (low, high), (len(rows) - 0.5, -0.5))
     axes.logarithmic = logarithmic
@@ -62,12 +63,12 @@ def selection(table: pd.DataFrame) -> Canvas:
     """One model's gain over surrogates and split-half agreement against the number of states."""
     canvas, k = Canvas(235), table["k"].to_numpy()
     gain, error = table["surrogate_gain"], table["surrogate_gain_error"].fillna(0)
-    low, high = gain - error, gain + error
+    low, high, gain = (100 * np.expm1(each) for each in (gain - error, gain + error, gain))
     span = (k.min() - 0.5, k.max() + 0.5)
     first = Axes(canvas, 76, 8, 270, 190, span, limits(low, high))
     second = Axes(canvas, 430, 8, 280, 190, span, (0, 1))
     for axes, values, label in (
-        (first, gain, "Gain over surrogates (nats/frame)"),
+        (first, gain, "Likelier than surrogates (% a frame)"),
         (second, table["split_half_agreement"], "Split-half agreement"),
     ):
         for chosen in k[table["recommended"] == 1]:

@@ -2,16 +2,26 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hmmfmri.analysis.metrics import DURATIONS
 from hmmfmri.report.canvas import WIDTH, Axes, Canvas, limits, text_width
-from hmmfmri.report.colours import INK, MUTED, PALE, PAPER, RULE, state_colour
+from hmmfmri.report.colours import INK, MUTED, PALE, PAPER, RULE, group_colour, state_colour
 from hmmfmri.report.wording import METRIC_NAMES, METRIC_UNITS
 
 # A metric and a state counted from 0, or None for the metrics of the whole sequence.
 Measure = tuple[str, int | None]
+
+
+class Members(NamedTuple):
+    """The units that share a row of points."""
+
+    label: str
+    units: np.ndarray
+    colour: str
 
 
 _BY_STATE = ("occupancy", "dwell_time", "interval", "visit_rate")
@@ -62,20 +72,21 @@ def _rows(
 
 def metrics_by_group(
     values: Mapping[Measure, np.ndarray],
-    groups: Mapping[str, np.ndarray],
+    groups: Sequence[Members],
     names: Sequence[str],
     marked: Sequence[Measure] = (),
 ) -> Canvas:
-    """Every unit as a point, with each group's median and quartiles. `groups` index the units."""
+    """Every unit as a point, with each group's median and quartiles."""
     canvas = Canvas()
     count = len(values["entropy", None])
     jitter = (np.arange(count) * 0.618034 + 0.5) % 1 * 0.7 - 0.35  # even, and the same every time
     size, opacity = (4.5, 0.75) if count <= 60 else (2.8, 0.55) if count <= 400 else (1.5, 0.5)
-    labels = list(groups) if len(groups) > 1 else [""]
+    labels = [group.label for group in groups] if len(groups) > 1 else [""]
     for measure, axes, colour in _rows(canvas, values, names, labels, 17):
-        for line, members in enumerate(groups.values()):
+        for line, (_, members, own) in enumerate(groups):
             points = values[measure][members]
-            axes.dots(points, line + jitter[members], colour, size, stroke_opacity=opacity)
+            shade = own if len(groups) > 1 else colour
+            axes.dots(points, line + jitter[members], shade, size, stroke_opacity=opacity)
             if np.isfinite(points).sum() > 1:
                 low, median, high = np.nanquantile(points, [0.25, 0.5, 0.75])
                 axes.spans(
@@ -97,4 +108,33 @@ def subject_metrics(values: Mapping[Measure, np.ndarray], names: Sequence[str]) 
         axes.spans((median, -0.42), (median, 0.42), PAPER)
         axes.dots(value, 0, INK, 9)
         axes.dots(value, 0, colour, 7)
+    return canvas
+
+
+def scatter(
+    panels: Sequence[tuple[str, pd.DataFrame]],
+    score: str,
+    is_change: bool,
+    colours: Mapping[str, str],
+) -> Canvas:
+    """Each titled table's `value` against its `score`, with their least-squares line."""
+    canvas, width = Canvas(212 + 18 * bool(colours)), WIDTH / 3
+    for place, (title, rows) in enumerate(panels):
+        x, y, metric = rows["score"], rows["value"], rows["metric"].iloc[0]
+        axes = Axes(canvas, width * place + 58, 22, width - 72, 150, limits(x), limits(y))
+        canvas.text(axes.left, 8, title, room=axes.width + 12, font_weight="bold")
+        for group, own in rows.groupby(rows["group"].fillna("")):
+            colour, size = colours.get(str(group), group_colour(0)), 5 if len(rows) < 200 else 3
+            axes.dots(own["score"], own["value"], colour, size, stroke_opacity=0.7)
+        ends = np.array([x.min(), x.max()])
+        axes.line(ends, np.polynomial.Polynomial.fit(x, y, 1)(ends).clip(*axes.y_limits), INK, 1)
+        axes.x_axis("")
+        canvas.text(axes.left + axes.width / 2, axes.bottom + 26, score, "middle", axes.width)
+        unit = "ratio" if is_change and metric in DURATIONS else METRIC_UNITS[metric]
+        axes.y_axis(f"{'Change' if is_change else METRIC_NAMES[metric]} ({unit})")
+    left, room = 58.0, (WIDTH - 58) / max(len(colours), 1) - 30
+    for group, colour in colours.items():
+        canvas.add("circle", cx=left + 4, cy=219, r=4, fill=colour)
+        canvas.text(left + 12, 219, group, room=room)
+        left += min(text_width(group), room) + 30
     return canvas

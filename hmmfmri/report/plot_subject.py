@@ -19,7 +19,7 @@ from hmmfmri.report.colours import (
     state_palette,
 )
 from hmmfmri.report.plot_dynamics import transition_table
-from hmmfmri.report.plot_states import Regions, region_axis
+from hmmfmri.report.plot_states import Regions, region_axis, signal_scale
 
 _LEFT, _SPAN = 92, WIDTH - 92 - 8
 _EVENT_ROWS = 10
@@ -215,7 +215,7 @@ def own_states(
     canvas, k, order, top, row = Canvas(), len(names), regions.order, 40, 46
     cell = min(30, 200 / k)
     left, width = 44, WIDTH - 44 - cell * k - 110
-    scale, correlations = Scale.around_zero([own.means, maps]), Scale(DIVERGING, -1, 1)
+    scale, correlations = signal_scale([own.means, maps], unit), Scale(DIVERGING, -1, 1)
     for state, matrix in enumerate(_coarse_correlations(own, order, 40)):
         y = top + row * state
         canvas.state(left - 22, y - 10, state, names[state], width)
@@ -230,4 +230,19 @@ def own_states(
     canvas.colour_bar(left, bottom + 4, 130, scale, f"Mean signal ({unit})")
     canvas.colour_bar(left + width - 80, bottom + 4, 130, correlations, "Correlation (r)")
     canvas.height = bottom + 42
+    return canvas
+
+
+def own_brains(means: np.ndarray, names: Sequence[str], regions: Regions, unit: str) -> Canvas:
+    """The subject's maps on small views of the brain, two states to a row."""
+    canvas, scale, width = Canvas(), signal_scale(means, unit), WIDTH / 2 - 10
+    (view,) = regions.views
+    height = min(width * view.regions.shape[0] / view.regions.shape[1], 70)
+    width = height * view.regions.shape[1] / view.regions.shape[0]
+    for state, values in enumerate(means):
+        left, top = WIDTH / 2 * (state % 2), (height + 26) * (state // 2)
+        canvas.state(left, top + 9, state, names[state], WIDTH / 2 - 10)
+        canvas.picture((left, top + 20, width, height), *view.paint(values, scale), crisp=False)
+    canvas.colour_bar(WIDTH / 2 - 65, top + height + 28, 130, scale, f"Mean signal ({unit})")
+    canvas.height = top + height + 66
     return canvas

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hmmfmri.models.forms import FALLBACK, SETUPS, Channels
-from hmmfmri.report.results import FitResults
 from hmmfmri.report.wording import counted, listed
+from hmmfmri.results.fit import FitResults
 
 _COMPONENTS = {
     Channels.SLOW: "slow component",

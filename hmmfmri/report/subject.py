@@ -10,24 +10,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from hmmfmri.analysis.character import ACTIVITY
 from hmmfmri.analysis.prediction.reference import Reference
 from hmmfmri.errors import InputError
 from hmmfmri.files import write_text
 from hmmfmri.inputs.tables.events import read_events
 from hmmfmri.report import plot_subject
+from hmmfmri.report.brain import strip
 from hmmfmri.report.pages import (
     Drawn,
     by_measure,
     modelled_regions,
     render,
     signal_unit,
-    state_names,
     unit_metrics,
 )
 from hmmfmri.report.plot_metrics import subject_metrics
 from hmmfmri.report.plot_states import Regions
 from hmmfmri.report.plot_subject import RunTracks, States
-from hmmfmri.report.results import FitResults, Frames, Results
+from hmmfmri.results.fit import FitResults
+from hmmfmri.results.folder import Results
+from hmmfmri.results.frames import Frames
 from hmmfmri.store.cleaned import Cleaned, read_cleaned
 from hmmfmri.store.manifest import Manifest, Run
 
@@ -51,7 +54,7 @@ class _Model:
     """One fit's results for each subject."""
 
     def __init__(self, result: FitResults, regions: Regions) -> None:
-        self.result, self.regions, self.names = result, regions, state_names(result, regions)
+        self.result, self.regions, self.names = result, regions, result.names
         self.spread = cache(self._spread)
         units, self.metrics = unit_metrics(result)
         self.units: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
@@ -63,7 +66,7 @@ class _Model:
 
     @cached_property
     def reference(self) -> Reference:
-        return Reference.read(self.result.layout.results(self.result.fit) / "reference.npz")
+        return Reference.read(self.result.folder / "reference.npz")
 
     def _spread(self, session: str, task: str) -> tuple[np.ndarray, int]:
         table = self.reference.spread(session, task)
@@ -83,6 +86,13 @@ class _Model:
             canvas = plot_subject.own_states(own, maps, self.names, self.regions, signal)
             yield Panel("own", Drawn.of(canvas), {"model": self, "session": session, "task": task})
 
+    def own_brains(self, subject: str, signal: str) -> Iterator[Panel]:
+        for unit, session, task in self.units[subject]:
+            canvas = plot_subject.own_brains(self.own[0][unit], self.names, self.regions, signal)
+            yield Panel(
+                "brains", Drawn.of(canvas), {"model": self, "session": session, "task": task}
+            )
+
 
 def _run_name(run: Run) -> str:
     """The entities that tell a subject's runs apart."""
@@ -93,10 +103,17 @@ def _run_name(run: Run) -> str:
 class SubjectPages:
     """Writes the subjects' pages, reading what they share only once."""
 
-    def __init__(self, results: Results, manifest: Manifest, frames: Frames) -> None:
-        self.results, self.manifest, self.frames = results, manifest, frames
-        regions = modelled_regions(results, manifest)
+    def __init__(self, results: Results, manifest: Manifest) -> None:
+        self.results, self.manifest = results, manifest
+        self.frames = frames = Frames.of_work(
+            results.layout, [each.fit for each in results.featured]
+        )
+        # Means that are noise in the group are no more in one subject.
+        drawn = next((each for each in results.featured if ACTIVITY in each.character.kinds), None)
+        regions = modelled_regions(results, with_views=drawn is not None)
+        regions = regions._replace(views=[strip(regions.views)] if regions.views else [])
         self.models = [_Model(result, regions) for result in results.featured]
+        self.on_brain = [each for each in self.models if each.result is drawn and regions.views]
         column = {name: place for place, name in enumerate(manifest.regions)}
         self.columns = [column[n] for i in regions.order if (n := regions.names[i]) in column]
         self.modelled = {key: place for place, key in enumerate(frames.runs["key"])}
@@ -180,6 +197,7 @@ class SubjectPages:
             islice(overlays, 1),
             *(model.among_controls(subject) for model in compared),
             *(model.own_states(subject, signal_unit(results)) for model in self.models),
+            *(model.own_brains(subject, signal_unit(results)) for model in self.on_brain),
             overlays,
         )
         room = MOST_BYTES - len(render("subject.html", **context, panels=[], cut=True).encode())

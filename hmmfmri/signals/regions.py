@@ -7,6 +7,7 @@ import numpy as np
 
 from hmmfmri.errors import InputError
 
+MODELLED_SHARE = 0.9  # of the runs have to have a region, for it to be modelled
 _SLACK_MM = 5.0
 
 

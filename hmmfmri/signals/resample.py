@@ -1,13 +1,20 @@
 """Bringing runs to one frame rate, as one transition matrix cannot serve two."""
 
 import math
+from numbers import Real
 
 import numpy as np
 
 from hmmfmri.errors import InputError
+from hmmfmri.limits import TR_RANGE
 
 # Beyond this ratio most modelled frames would lack a measured neighbour.
 MAX_STRETCH = 1.5
+
+
+def check_tr(tr: float) -> None:
+    if not (isinstance(tr, Real) and TR_RANGE[0] <= tr <= TR_RANGE[1]):
+        raise InputError(f"tr must be the seconds between two frames, such as 2; got {tr!r}.")
 
 
 def same_rate(tr: float, other: float) -> bool:

@@ -20,9 +20,7 @@ def apply_place(settings: Settings, manifest: Manifest, fit: Fit) -> None:
     cohort, results = Cohort.open(layout), layout.results(fit)
     saved = Reference.read(results / "reference.npz")
     units, values = find_units(cohort.runs)[0], unit_metrics(layout, cohort, fit)
-    placed = np.zeros((2, *values.shape))
-    for (session, task), cell in units.fillna("").groupby(["session", "task"]):
-        placed[:, cell.index] = saved.place(values[cell.index], str(session), str(task))
+    placed = saved.place_all(units, values)
     table = long_table(units, fit.k, value=values, percentile=placed[0], z=placed[1])
     names = Decoded.open(layout, fit).state_names
     write_table(results / "placement.tsv", name_states(table, names))

@@ -11,11 +11,12 @@ from hmmfmri.group.gathering import (
     survey,
     write_cohort,
 )
+from hmmfmri.signals.regions import MODELLED_SHARE
 from hmmfmri.store.manifest import Manifest
 
-# Shares of the runs that have a region. A run is judged by the common regions, before it can cost
-# the others theirs.
-_COMMON, _MODELLED = 0.5, 0.9
+# Of the runs. A run is judged by the regions that so many have, before it can cost the others
+# theirs.
+_COMMON = 0.5
 
 
 def _share_usable(entries: list[Entry], size: int) -> np.ndarray:
@@ -30,6 +31,6 @@ def assemble(settings: Settings, manifest: Manifest) -> None:
     leave_out_sparse(entries, common, int(common.sum()) or len(names))
     tr = settings.target_tr or max((entry.tr for entry in still_in(entries)), default=np.nan)
     bring_to_rate(entries, tr, settings.min_frames)
-    modelled = _share_usable(entries, len(names)) >= _MODELLED
+    modelled = _share_usable(entries, len(names)) >= MODELLED_SHARE
     leave_out_sparse(entries, modelled, int(modelled.sum()))
     write_cohort(settings, manifest, entries, np.array(names)[modelled].tolist(), tr)

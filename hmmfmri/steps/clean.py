@@ -17,7 +17,7 @@ from hmmfmri.signals import denoise
 from hmmfmri.signals.artefacts import blank_frames, wild_frames
 from hmmfmri.store.cleaned import Cleaned, write_cleaned
 from hmmfmri.store.derivatives import write_json
-from hmmfmri.store.layout import Layout
+from hmmfmri.store.layout import Layout, source_uri
 from hmmfmri.store.manifest import Manifest, Run
 from hmmfmri.store.timeseries import write_timeseries
 
@@ -34,7 +34,7 @@ def clean(settings: Settings, manifest: Manifest, run: Run) -> None:
         write_timeseries(table, manifest.regions, cleaned.series)
         about = {
             "Description": "Denoised region means; n/a is a censored frame or an unusable region.",
-            "Sources": [run.source],
+            "Sources": [source_uri(run.source)],
             "RepetitionTime": cleaned.tr,
             "SamplingFrequency": 1 / cleaned.tr,
             "StartTime": cleaned.start_time,

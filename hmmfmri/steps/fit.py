@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hmmfmri.analysis.dual import group_parameters
 from hmmfmri.config import Settings
 from hmmfmri.group.labelling import frame_labels
 from hmmfmri.group.saving import origin
 from hmmfmri.group.training import fit_model
+from hmmfmri.models.fitting import describe_in_regions
 from hmmfmri.models.records import MODELS
 from hmmfmri.store.cohort import Cohort
 from hmmfmri.store.layout import Fit, Layout
@@ -19,14 +19,6 @@ def fit(settings: Settings, manifest: Manifest, fit: Fit) -> None:
     cohort = Cohort.open(layout)
     labels = frame_labels(settings, manifest, cohort) if MODELS[fit.model].supervised else None
     model = fit_model(settings, fit, cohort, np.arange(len(cohort.series)), labels)
-    if labels is None:
-        paths, weights = [], []
-        for decoding in model.decode_prepared(cohort.series):
-            paths.append(decoding.path)
-            weights.append(decoding.posteriors.astype(np.float32))
-    else:
-        paths = labels.frames
-        weights = [path[:, None] == np.arange(fit.k) for path in paths]
-    model.group = group_parameters(cohort.series, weights, paths)
+    describe_in_regions(model, cohort.series, labels)
     model.atlas_regions, model.origin = list(manifest.regions), origin(settings, manifest, model)
     model.save(layout.results(fit) / "model.npz")

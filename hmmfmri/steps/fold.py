@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmmfmri.analysis.features import Scans, StateFeatures, static_kernel
+from hmmfmri.analysis.features import Scans, StateFeatures
 from hmmfmri.analysis.prediction.folds import (
     FEATURE_SETS,
     held_out_scores,
@@ -19,8 +19,8 @@ from hmmfmri.store.manifest import Manifest
 
 def fold_features(
     settings: Settings, manifest: Manifest, fit: Fit, ids: np.ndarray, test: np.ndarray
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Every subject's state features and static kernel, from a fit without the `test` subjects."""
+) -> list[np.ndarray]:
+    """Every subject's state features, from a fit without the `test` subjects."""
     cohort = Cohort.open(Layout(settings.output))
     subjects, training = runs_of(cohort.runs, ids), np.flatnonzero(~test)
     runs = np.concatenate([subjects[subject] for subject in training])
@@ -31,8 +31,7 @@ def fold_features(
         paths.append(decoding.path)
         posteriors.append(decoding.posteriors.astype(np.float32))
     scans = Scans(cohort.series, posteriors, paths)
-    tables = StateFeatures.fit(scans.take(runs)).of(scans, subjects, cohort.tr)
-    return tables, static_kernel(cohort.series, subjects, training)
+    return StateFeatures.fit(scans.take(runs)).of(scans, subjects, cohort.tr)
 
 
 def fold(settings: Settings, manifest: Manifest, fit: Fit, number: int) -> None:
@@ -42,6 +41,8 @@ def fold(settings: Settings, manifest: Manifest, fit: Fit, number: int) -> None:
     test = labels.folds(settings.seed) == number
     scores = dict.fromkeys(FEATURE_SETS, np.zeros(0))
     if test.any():  # with few sites, some folds are empty
-        tables, static = fold_features(settings, manifest, fit, ids, test)
+        tables = fold_features(settings, manifest, fit, ids, test)
+        with np.load(layout.cohort / "tangent.npz") as kernels:
+            static = kernels[str(number)]
         scores = held_out_scores(tables, static, labels, test, settings.seed)
     write_arrays(layout.fit_work(fit) / f"fold-{number}.npz", scores)

@@ -45,7 +45,7 @@ def predict(settings: Settings, manifest: Manifest, fit: Fit) -> None:
         scores["covariates"] = covariate_scores(columns, labels, settings.seed)
 
     areas = {name: auc(values, labels.patient) for name, values in scores.items()}
-    intervals = {name: auc_interval(area, labels.patient) for name, area in areas.items()}
+    intervals = {name: auc_interval(area, labels) for name, area in areas.items()}
     notes = ["This classifier is for research, not for diagnosis."]
     if len(set(groups)) > 2:
         notes.append(f"Every group but {settings.control} counts as patients.")
@@ -58,7 +58,7 @@ def predict(settings: Settings, manifest: Manifest, fit: Fit) -> None:
         "n_subjects": len(ids),
         "n_patients": labels.patient.sum(),
         "n_folds": len(set(folds)),
-        "folds_by": "site" if labels.by_site else "subject",
+        "folds_by": "site" if labels.by_site else "family" if settings.family_column else "subject",
         "covariates": list(covariates),
         "notes": notes,
     }

@@ -10,6 +10,7 @@ from hmmfmri.analysis.diagnostics.selection import per_frame
 from hmmfmri.config import Settings
 from hmmfmri.errors import InputError
 from hmmfmri.group.labelling import frame_labels
+from hmmfmri.group.subjects import run_families
 from hmmfmri.group.training import scope_of
 from hmmfmri.hmm.agreement import agreement
 from hmmfmri.models import evidence
@@ -32,7 +33,8 @@ def _describe(halves: Halves, subjects: np.ndarray, unit: str) -> str:
     size, total = halves.subjects.max() + 1, subjects.max() + 1
     if len(subjects) == 1:
         return "the run"
-    return f"the {unit}s" if size == total else f"{size} of the {total} {unit}s"
+    units = "families" if unit == "family" else f"{unit}s"
+    return f"the {units}" if size == total else f"{size} of the {total} {units}"
 
 
 def _held_out(models: list[PreparedModel], halves: Halves, seed: int) -> dict[str, Any]:
@@ -88,6 +90,9 @@ def _refits(
     labels = frame_labels(settings, manifest, cohort) if record.supervised else None
     runs = labels.labelled_runs() if labels else np.arange(len(cohort.series))
     subjects, unit = cohort.subjects(runs)
+    if settings.family_column and unit == "subject":  # Relatives would make the halves agree.
+        families = run_families(settings, cohort.runs)[runs]
+        subjects, unit = np.unique(families, return_inverse=True)[1], "family"
     series = [cohort.series[run] for run in runs]
     halves = Halves.to_report(series, subjects, SAMPLE_FRAMES, settings.seed)
     form = record.candidates(settings)[model.setup]

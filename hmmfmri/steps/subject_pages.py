@@ -1,15 +1,15 @@
 """Write a page for each subject, also for those whose runs were all left out."""
 
 from hmmfmri.config import Settings
-from hmmfmri.report.results import Results
 from hmmfmri.report.subject import SubjectPages
+from hmmfmri.results.folder import Results
 from hmmfmri.store.layout import Fit
 from hmmfmri.store.manifest import Manifest
 
 
 def subject_pages(settings: Settings, manifest: Manifest, fits: list[Fit]) -> None:
     """Write every `sub-*.html`."""
-    results = Results(settings, fits, manifest.simulated)
-    pages = SubjectPages(results, manifest, results.frames(results.featured))
+    results = Results.planned(settings, manifest, fits)
+    pages = SubjectPages(results, manifest)
     for subject in pages.subjects:
         pages.write(subject)

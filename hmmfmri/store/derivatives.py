@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,25 +10,14 @@ import numpy as np
 import pandas as pd
 
 from hmmfmri.files import atomic, write_text
+from hmmfmri.store.text import as_text, from_text
 
-# Spreadsheets run a cell that starts like this as a formula; an apostrophe keeps it text.
-_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
-_GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
 # Columns whose values may look like numbers (session 01) and are not.
 _TEXT_COLUMNS = (
     *("participant_id", "session", "task", "source", "reason", "group", "site"),
     *("contrast", "region", "label", "state_name", "to_state_name"),
+    *("condition", "run", "name", "network", "to_network", "to_region", "variable", "level"),
 )
-
-
-def as_text(cell: Any) -> Any:
-    """The cell as it must be written for a spreadsheet to show it, not run it."""
-    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
-
-
-def from_text(cell: Any) -> Any:
-    """Undo `as_text`."""
-    return _GUARD.sub("", cell) if isinstance(cell, str) else cell
 
 
 def _substitute(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+EVERYONE = "all"  # the participant_id of a row that is the whole cohort's
+ATLAS_FOLDER = "atlas"  # in a model's own
 PRIVATE = ".hmmfmri"  # holds locks, receipts and each command's plan
+SOURCE = "input"  # what BIDS URIs call the dataset that the runs come from
+
+
+def source_uri(source: str) -> str:
+    return f"bids:{SOURCE}:{source}"
 
 
 class Fit(NamedTuple):
@@ -86,6 +93,10 @@ class Layout:
 
     def states(self, key: str, fit: Fit) -> Path:
         return self._func(key) / f"{key}_{fit.name}_states.tsv"
+
+    def subject_maps(self, key: str, fit: Fit) -> Path:
+        """Without an extension, which follows the atlas'."""
+        return self._func(key) / f"{key}_{fit.name}_maps"
 
     def _func(self, key: str) -> Path:
         folders = [part for part in key.split("_") if part.startswith(("sub-", "ses-"))]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hmmfmri.files import atomic
-from hmmfmri.store.derivatives import as_text
+from hmmfmri.store.text import as_text
 
 # -1.2 | 3456 | 789 | e+02 | tab. Fields are looked up, and unused bytes (zeros) dropped at the end.
 _CELL = np.dtype([("lead", "S4"), ("next", "S4"), ("last", "S3"), ("power", "S4"), ("end", "S1")])

@@ -6,8 +6,10 @@ import pytest
 from nilearn.maskers import NiftiMapsMasker
 
 from hmmfmri import parcellate
+from hmmfmri.config import Settings
 from hmmfmri.report.brain import atlas_views
 from hmmfmri.report.colours import Scale
+from hmmfmri.results.anatomy import Anatomy
 from testbed.driver import finish
 from tests.inputs.datasets import AFFINE, MNI, save
 
@@ -71,7 +73,10 @@ def test_a_map_without_data_is_missing_and_a_lost_voxel_costs_its_frame(dataset)
 
 def test_states_are_painted_with_the_maps(dataset):
     atlas = save(dataset.atlas.with_name(f"tpl-{MNI}_atlas-Blobs_probseg.nii.gz"), blobs())
-    views = atlas_views(atlas, [1, 2, 3, 4, 5], may_be_mni=False)
+    views = atlas_views(
+        Anatomy.read(Settings(input="in", output="out", atlas=str(atlas)), atlas, ["T1w"]),
+        list("12345"),
+    )
     values = np.array([0, 1.0, 0, 0, 0])
     brightest = max((view.weights @ values).max() for view in views)
     assert brightest == pytest.approx(1)

@@ -14,7 +14,8 @@ from testbed.driver import Analysis
 
 PAGES = {"group_page", "subject_pages"}
 MODELS = (
-    {"fit", "decode", "surrogates", "refit", "diagnose", "select"}
+    {"describe", "patterns"}
+    | {"fit", "decode", "surrogates", "refit", "diagnose", "select"}
     | {"compare", "reference"}
     | PAGES
 )
@@ -65,7 +66,7 @@ def test_a_second_run_does_nothing_and_repeats_the_result(demo_output):
 @pytest.mark.parametrize(
     ("change", "rules"),
     [
-        ("--covariates age", {"compare"} | PAGES),
+        ("--covariates age", {"compare", "patterns"} | PAGES),
         ("--duration poisson", {"group_page"}),
         ("--setup patterns", MODELS),
         ("--lags 2", MODELS),

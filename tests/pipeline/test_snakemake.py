@@ -72,12 +72,18 @@ rule count:
 def test_a_copy_without_times_is_not_fitted_again(study, tmp_path):
     for path in sorted(study.output.rglob("*.np[yz]"), key=lambda path: "runs" in path.parts):
         path.touch()
-    assert snakemake(tmp_path, "-n", draws=199) == {"compare", "group_page", "subject_pages", "all"}
+    assert snakemake(tmp_path, "-n", draws=199) == {
+        "compare",
+        "patterns",
+        "group_page",
+        "subject_pages",
+        "all",
+    }
 
 
 def test_prediction_runs_through_snakemake(study):
     printed = hmmfmri(*study.command, "--predict")
-    assert "Predicting groups: 6 of 6 jobs done" in printed
+    assert "Predicting groups: 7 of 7 jobs done" in printed
     assert "Fitting" not in printed
     assert json.loads((study.model / "prediction.json").read_bytes())["n_subjects"] == 10
     finish(*study.command)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hmmfmri.analysis.metrics import UNIT, find_units, measure_names, metric_tables
+from hmmfmri.analysis.metrics import MEASURE, UNIT, find_units, measure_names, metric_tables
 from hmmfmri.analysis.prediction.reference import Reference
+from hmmfmri.archive import write_archive
 from hmmfmri.config import Settings
 from hmmfmri.models.records import MODELS
 from hmmfmri.models.tables import long_form
-from hmmfmri.report.results import Results
 from hmmfmri.report.subject import SubjectPages
+from hmmfmri.results.folder import Results
 from hmmfmri.store.cleaned import Cleaned, write_cleaned
 from hmmfmri.store.cohort import write_arrays
-from hmmfmri.store.derivatives import read_table, write_json, write_table
+from hmmfmri.store.derivatives import write_json, write_table
 from hmmfmri.store.layout import Fit, Layout
 from hmmfmri.store.manifest import Manifest, Run
 
@@ -82,6 +83,7 @@ def _write_fit(layout, fit, cohort, kept, regions, labels, control, generator):
         ),
         "metrics": metrics,
         "run_metrics": by_run,
+        "state_names": pd.DataFrame({"state": states}),
     }
     if names:
         tables["maps"]["state_name"] = np.repeat(names, size)
@@ -92,6 +94,19 @@ def _write_fit(layout, fit, cohort, kept, regions, labels, control, generator):
     correlation = [np.corrcoef(s + generator.normal(size=s.shape)) for s in signals]
     write_arrays(
         results / "connectivity.npz", {"correlation": np.reshape(correlation, (k, size, size))}
+    )
+    covariances = np.reshape(correlation, (k, size, size))
+    group = {"means": maps, "covariances": covariances, "transitions": transitions}
+    about = {"tr": TR, "account": {"state_frames": [5000] * k}}
+    arrays = {f"prepared_group_{name}": values for name, values in group.items()}
+    write_archive(results / "model.npz", {"prepared": about}, arrays)
+    described = metrics.groupby(MEASURE, dropna=False)["value"].agg(
+        ["count", "mean", "std", "median"]
+    )
+    described = described.set_axis(["n", "mean", "sd", "median"], axis=1).reset_index()
+    write_table(
+        results / "descriptives.tsv",
+        described.assign(group=control, session=None, task=None, condition=None),
     )
     units = find_units(cohort)[0].fillna("")
     own = {
@@ -139,7 +154,6 @@ def made_up_output(
     first_runs=(60,),
     left_out=(),
     labels=(),
-    atlas=None,
 ):
     """Fill `folder`. The first subject has runs of the lengths `first_runs`, and others one.
 
@@ -181,7 +195,11 @@ def made_up_output(
     cohort = table[table["included"] == 1].drop(columns="group").reset_index(drop=True)
     write_table(layout.group / "runs.tsv", table.drop(columns=["key", "group"]))
     units = table.drop_duplicates(UNIT).rename(columns={"included": "tested"})
-    write_table(layout.group / "subjects.tsv", units[[*UNIT, "group", "tested", "reason"]])
+    write_table(
+        layout.group / "subjects.tsv", units[[*UNIT, "group", "tested", "reason", "mean_fd"]]
+    )
+    sizes = units.groupby("group", dropna=False).size().rename("n").reset_index()
+    write_table(layout.group / "demographics.tsv", sizes.assign(variable="subjects", level=None))
     index = {"regions": regions, "dropped_regions": [], "tr": TR, "notes": []}
     write_json(layout.cohort / "index.json", index | {"runs": cohort.to_dict("list")})
     np.save(layout.cohort / "series.npy", np.zeros((len(kept), 1), np.float32))
@@ -192,6 +210,10 @@ def made_up_output(
     contrasts = [f"dx[{group}]-dx[{control}]" for group in groups[1:]]
     design = {"control": control, "groups": dict.fromkeys(groups, 1), "contrasts": contrasts}
     design |= {"covariates": ["mean FD"], "site_column": None, "draws": 999, "notes": []}
+    terms = {
+        name: [["dx", group, control]] for name, group in zip(contrasts, groups[1:], strict=True)
+    }
+    design |= {"terms": terms, "within": None, "stretch_seconds": None}
     write_json(layout.group / "design.json", design)
     for fit in fits:
         _write_fit(layout, fit, cohort, kept, regions, list(labels), control, generator)
@@ -201,11 +223,10 @@ def made_up_output(
     comparison = {"group_column": "dx", "control": control} if groups else {}
     models = list(dict.fromkeys(fit.model for fit in fits))
     settings = Settings(input=folder.with_name("input"), output=folder, model=models, **comparison)
-    pictures = {"atlas_path": atlas, "atlas_labels": list(range(1, n_regions + 1))}
-    return Case(settings, Manifest(runs, regions, **pictures), fits)
+    return Case(settings, Manifest(runs, regions), fits)
 
 
-def large_output(folder, atlas=None):
+def large_output(folder):
     """12 states, 400 regions and 1,000 subjects, the first of whom has 12 long runs."""
     return made_up_output(
         folder,
@@ -215,36 +236,11 @@ def large_output(folder, atlas=None):
         groups=("control", "depression", "schizophrenia"),
         first_runs=[1200] * 12,
         left_out=("sub-03", "sub-500"),
-        atlas=atlas,
     )
-
-
-def add_optional_results(case):
-    """Give a case of three states what sites, --predict, supervision and `apply` write."""
-    results = Layout(case.settings.output).results(case.fits[0])
-    sites = pd.DataFrame({"site": ["north", "south"], "n": 3})
-    tests = read_table(results / "tests.tsv").drop(columns="n")
-    write_table(results / "site_effects.tsv", tests.merge(sites, how="cross"))
-    auc = {"dynamic": 0.81, "static": 0.6, "combined": 0.78, "covariates": None}
-    intervals = {name: value and [0.7, 0.9] for name, value in auc.items()}
-    counts = {"n_subjects": 6, "n_patients": 3, "n_folds": 2, "notes": []}
-    prediction = {"auc": auc, "auc_interval": intervals, "folds_by": "site"}
-    write_json(results / "prediction.json", prediction | counts)
-    scores = dict.fromkeys(["accuracy", "balanced_accuracy", "framewise_balanced_accuracy"], 0.7)
-    confusion = {"confusion_matrix": [[8, 2, 0], [1, 6, 3], [0, 0, 0]], "chance": 0.5}
-    write_json(results / "validation.json", scores | confusion | counts | {"split": "run"})
-    table = read_table(results / "metrics.tsv").assign(value=0.4, percentile=50.0, z=0.0)
-    table.loc[(table["metric"] == "occupancy") & (table["state"] == 3), ["percentile", "z"]] = (
-        99,
-        2.5,
-    )
-    write_table(results / "placement.tsv", table)
-    write_table(results / "scores.tsv", pd.DataFrame({"participant_id": ["sub-02"], "score": 1.25}))
 
 
 def subject_pages(settings, manifest, fits, subjects):
     """Write only these subjects' pages."""
-    results = Results(settings, fits)
-    pages = SubjectPages(results, manifest, results.frames(results.featured))
+    pages = SubjectPages(Results.planned(settings, manifest, fits), manifest)
     for subject in subjects:
         pages.write(subject)

@@ -1,16 +1,21 @@
 """The pages as a browser shows them."""
 
 import io
+from itertools import product
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
+from hmmfmri import Results
 from hmmfmri.steps.group_page import group_page
-from tests.report.made_up import add_optional_results, large_output, made_up_output, subject_pages
+from testbed.cohorts import state_maps
+from testbed.driver import finish
+from tests.report.made_up import large_output, made_up_output, subject_pages
 
 # Texts that reach outside their figure, or lie on one another.
 CROWDED = """() => [...document.querySelectorAll("figure svg")].flatMap(svg => {
@@ -67,7 +72,9 @@ def broken_links(page):
 def check_layout(page):
     assert page.evaluate(CROWDED) == []
     assert page.evaluate(BROKEN_PICTURES) == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 1000
+    for width in (390, 768, 1280, 1000):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert not any("nan" in path for path in page.locator("path").evaluate_all(PATHS))
 
 
@@ -141,6 +148,46 @@ def test_the_table_of_tests_sorts_by_value(browser, odd_names):
         assert values == sorted(values, reverse=descending)
 
 
+def test_effects_sort_by_their_size_and_a_sort_returns_to_the_first_row(browser, odd_names):
+    page, _ = open_page(browser, odd_names[0] / "group.html")
+    headings, frame = (
+        page.locator(".tests th").all_inner_texts(),
+        page.locator(".scroll:has(.tests)"),
+    )
+    frame.evaluate("frame => frame.scrollTop = 900")
+    page.locator(".tests th button").nth(headings.index("Effect (95% CI)")).click()
+    sizes = page.locator(f".tests td:nth-child({headings.index('d') + 1})").all_inner_texts()
+    assert list(map(float, sizes)) == sorted(map(float, sizes))
+    assert frame.evaluate("frame => frame.scrollTop") == 0
+
+
+def test_figures_keep_their_numbers_and_open_larger(browser, odd_names):
+    page, _ = open_page(browser, odd_names[0] / "group.html")
+    opened = page.locator("figcaption > b").all_text_contents()
+    assert [text.split(".")[0] for text in opened] == [
+        f"Figure {n + 1}" for n in range(len(opened))
+    ]
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.locator(".enlarge").first.click()
+    assert page.locator("dialog svg").bounding_box()["width"] > 1000
+    page.keyboard.press("Escape")
+    assert not page.locator("dialog").is_visible()
+
+
+def test_a_focused_link_is_never_under_the_top_bar(browser, odd_names):
+    page, _ = open_page(browser, odd_names[0] / "group.html")
+    page.locator(".roster a").last.focus()
+    bar, hidden = page.locator("nav").bounding_box()["height"], []
+    while page.evaluate("!document.activeElement.closest('nav')"):
+        top = page.evaluate(
+            "document.activeElement.matches('a') ? "
+            "document.activeElement.getBoundingClientRect().top : 999"
+        )
+        hidden += [top] * (top < bar)
+        page.keyboard.press("Shift+Tab")
+    assert hidden == []
+
+
 def test_print_fits_the_paper_and_keeps_what_survives(browser, odd_names):
     page, _ = open_page(browser, odd_names[0] / "group.html")
     page.locator(".tests th button").last.click()  # which puts the surviving tests last
@@ -151,22 +198,78 @@ def test_print_fits_the_paper_and_keeps_what_survives(browser, odd_names):
     assert not page.locator("nav").is_visible()
 
 
-def test_sites_prediction_validation_and_placement_are_legible(browser, tmp_path):
-    case = made_up_output(tmp_path / "out", fits=[("supervised", 3)], labels=["go", "rest", "stop"])
-    add_optional_results(case)
-    settings = case.settings.model_copy(update={"predict": True, "model_dir": tmp_path})
-    group_page(settings, *case[1:])
-    subject_pages(settings, *case[1:], ["sub-02"])
-    page, faults = open_page(browser, tmp_path / "out" / "group.html")
+@pytest.fixture(scope="module")
+def rich_study(tmp_path_factory):
+    """Sessions, sites, three groups, a score, events and a run that is left out; then `apply`."""
+    folder, generator = tmp_path_factory.mktemp("rich"), np.random.default_rng(0)
+    maps, numbers = state_maps(3, generator), np.arange(1, 25)
+    for number, session in product(numbers, ("pre", "post")):
+        path = np.repeat(
+            generator.integers(3, size=1 if (number, session) == (5, "post") else 10), 8
+        )
+        stem = folder / f"in/sub-{number:02d}/sub-{number:02d}_ses-{session}_task-go"
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        np.save(f"{stem}_timeseries.npy", maps[path] + generator.normal(size=(len(path), 16)))
+        events = {
+            "onset": 16 * np.arange(len(path) // 8),
+            "duration": 16,
+            "trial_type": np.array(["go", "rest", "stop"])[path[::8]],
+        }
+        pd.DataFrame(events).to_csv(f"{stem}_events.tsv", sep="\t", index=False)
+    people = {"participant_id": numbers, "group": np.resize(["control", "a", "b"], 24)}
+    people |= {"site": np.repeat(["north", "south"], 12), "score": generator.normal(size=24)}
+    pd.DataFrame(people).to_csv(folder / "in/participants.tsv", sep="\t", index=False)
+    reading = ["--timeseries", "sub-{subject}/*.npy", "--regions-in", "columns", "--tr", "2"]
+    options = (
+        "--model gaussian supervised --states 2 3 --setup plain --restarts 1 --draws 199 --predict "
+        "--group-column group --control control --site-column site --test score --label-delay 0"
+    )
+    finish("run", folder / "in", folder / "out", *reading, *options.split())
+    model = folder / "out/group/model-supervised_k-3"
+    finish(
+        "apply", model, folder / "in", folder / "new", *reading, "--participant-label", "02", "03"
+    )
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        (
+            "out/group.html",
+            [
+                *("Runs left out", "Number of states", "Transitions by group", "Confusion matrix"),
+                *("The strongest effects at each site", "Prediction: for research, not diagnosis"),
+                *("go most closely with this score", "any difference by group", "b vs a"),
+                *("The states follow the task", "Occupancy around events", "--exclude sub-05"),
+                *("Do the states themselves differ?", "once the states are paired"),
+            ],
+        ),
+        ("out/sub-05.html", ["Left out:", "session pre", "The subject's own states"]),
+        ("new/group.html", ["Placement among the training data", "a saved model"]),
+        ("new/sub-02.html", ["The saved classifier's score is", "The most unusual metrics"]),
+    ],
+)
+def test_every_part_of_a_real_analysis_is_legible(browser, rich_study, name, expected):
+    page, faults = open_page(browser, rich_study / name)
     check_layout(page)
-    drawn, shown = page.locator("svg text").all_text_contents(), page.inner_text("main")
-    assert {"north (n = 3)", "All sites (n = 6)", "0.81 (0.70 to 0.90)", "80.0"} <= set(drawn)
-    assert "Covariates alone" not in drawn
-    assert "Balanced accuracy on held-out runs is 0.70" in shown
-    assert "Prediction: for research, not diagnosis" in shown
-    assert faults == []
-    page, faults = open_page(browser, tmp_path / "out" / "sub-02.html")
-    assert "score is 1.25" in page.inner_text(".answer")
-    rows = page.locator("table").last.locator("tbody tr").all_inner_texts()
-    assert " ".join(rows[0].split()) == "task rest Occupancy (share) 3 stop 0.400 99 2.5"
-    assert faults == []
+    shown = page.inner_text("main")
+    assert [text for text in expected if text not in shown] == []
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.remove())")
+    assert "nats a frame" not in page.inner_text("main")
+    assert broken_links(page) == faults == []
+
+
+def test_the_table_of_subjects_finds_who_stays_longest_in_one_state(browser, rich_study):
+    page, _ = open_page(browser, rich_study / "out/group.html")
+    for _ in range(2):
+        page.locator(".roster th button", has_text="Stasis, supervised").click()
+    fit = Results(rich_study / "out")["supervised"]
+    stasis = {
+        subject: fit.states(subject)
+        .query("censored == 0")["state"]
+        .value_counts(normalize=True)
+        .max()
+        for subject in fit.metrics["participant_id"].unique()
+    }
+    assert stasis[page.locator(".roster a").first.inner_text()] == max(stasis.values())

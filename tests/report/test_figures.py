@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hmmfmri.config import Settings
 from hmmfmri.report.brain import atlas_views
 from hmmfmri.report.canvas import Axes, Canvas, limits, ticks
 from hmmfmri.report.colours import PALE, Scale, rgb, shrink, state_colour, state_palette
-from hmmfmri.report.networks import find_networks, name_states
-from hmmfmri.report.plot_dynamics import sequences
+from hmmfmri.report.plot_dynamics import sequences, shares
 from hmmfmri.report.plot_subject import RunTracks, States, timeline
+from hmmfmri.results.anatomy import Anatomy
 
 # Machado, Oliveira and Fernandes' matrices for protan, deutan and tritan vision, in linear RGB.
 VISIONS = [
@@ -96,10 +97,10 @@ def test_left_is_left_and_front_is_front_however_the_atlas_is_stored(tmp_path, m
     volume = np.where(x > 0, 30, np.where(y > -15, 10, 20)) * mask.get_fdata()
     image = nib.Nifti1Image(volume, mask.affine).as_reoriented([[0, flip], [1, flip], [2, 1]])
     image.to_filename(tmp_path / "atlas.nii")
-    views = {
-        view.name: view.regions
-        for view in atlas_views(tmp_path / "atlas.nii", [10, 20, 30], may_be_mni)
-    }
+    path = tmp_path / "atlas.nii"
+    settings = Settings(input="in", output="out", atlas=str(path))
+    anatomy = Anatomy.read(settings, path, [] if may_be_mni else ["T1w"])
+    views = {view.name: view.regions for view in atlas_views(anatomy, ["10", "20", "30"])}
 
     def centre(view, region):
         return np.argwhere(view == region).mean(axis=0)
@@ -116,16 +117,9 @@ def test_left_is_left_and_front_is_front_however_the_atlas_is_stored(tmp_path, m
         assert set(np.unique(views["Right lateral"])) == {-1, 2}
 
 
-def test_states_are_named_by_their_strongest_networks():
-    regions = ["7Networks_LH_Vis_1", "17Networks_RH_DefaultB_PFCd_1", "LH_Cont_Par_2", "HIP-rh"]
-    networks = find_networks(regions)
-    assert networks == ["Visual", "Default", "Frontoparietal", "Other"]
-    maps = np.array([[1, -0.8, 0.9, 5], [0, 0.1, -1, 0], [0.01, 0, 0, 0], [0.7, 0.9, 0, 0]])
-    names = ["Visual ↑, Default ↓", "Frontoparietal ↓", "State 3", "Default ↑, Visual ↑"]
-    assert name_states(maps, networks) == names
-    assert find_networks(["1", "2", "Visual cortex"]) == []
-    assert name_states(maps, []) == ["State 1", "State 2", "State 3", "State 4"]
-    assert find_networks(["a", "b"], stated=["Reward", "Vis"]) == ["Reward", "Visual"]
+def test_shares_have_one_scale_so_that_chance_is_pale():
+    (picture,) = pictures(shares(np.eye(4) * 0.11 + 0.2225, list("abcd"), "one", "other", ()))
+    assert picture.min() > 180
 
 
 def test_axes_place_values_and_break_lines_at_gaps():

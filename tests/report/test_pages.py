@@ -6,11 +6,14 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from hmmfmri.analysis.diagnostics.checks import seed_agreement
 from hmmfmri.report.answer import summary
-from hmmfmri.report.results import Results
+from hmmfmri.report.correspondence import correspondence
+from hmmfmri.results.folder import Results
 from hmmfmri.steps.group_page import group_page
 from hmmfmri.store.derivatives import read_json, read_table, write_json, write_table
 from hmmfmri.store.layout import Layout
@@ -38,13 +41,18 @@ def change_tests(case, **columns):
     write_table(path, read_table(path).assign(**columns))
 
 
+def change_design(case, **values):
+    path = case.settings.output / "group" / "design.json"
+    write_json(path, read_json(path) | values)
+
+
 @pytest.fixture
 def case(tmp_path):
     return made_up_output(tmp_path / "out", left_out=["sub-04"])
 
 
 def test_the_answer_gives_who_was_analysed_and_each_effect_in_its_direction(case):
-    sentences = summary(Results(case.settings, case.fits))
+    sentences = summary(Results.planned(*case))
     assert sentences[0].startswith("Analysed: 5 runs of 5 subjects (control: 3, patient: 2);")
     assert sentences[1].startswith("Left out: 1 of 6 runs (control: 0 of 3, patient: 1 of 3)")
     assert sentences[2].startswith(
@@ -64,31 +72,75 @@ def test_the_answer_gives_who_was_analysed_and_each_effect_in_its_direction(case
 
 def test_the_answer_rests_on_the_study_wide_correction(case):
     change_tests(case, p=0.001, p_fwe=0.001, q_fdr=0.001, p_study=0.0504, dynamic=0)
-    verdict = summary(Results(case.settings, case.fits))[2]
+    verdict = summary(Results.planned(*case))[2]
     assert verdict.startswith("No effect survives")
     assert "p = 0.0504" in verdict
 
 
 def test_the_page_words_every_surviving_effect_and_the_terminal_the_first_three(case):
     change_tests(case, p_study=0.01)
-    assert sum("corrected p" in line for line in summary(Results(case.settings, case.fits))) == 3
+    assert sum("corrected p" in line for line in summary(Results.planned(*case))) == 3
     assert write_pages(case)[0].count("corrected p = 0.010") == 23
 
 
 @pytest.mark.parametrize(
-    ("contrast", "expected"),
+    ("terms", "expected"),
     [
-        ("score", "occupancy of state 2 is 0.120 higher for each unit more of score"),
-        ("session[b]-session[a]", "is 0.120 higher in session b than in session a"),
+        ([["score"]], "occupancy of state 2 is 0.120 higher for each unit more of score"),
+        ([["sex", "m", "f"]], "is 0.120 higher in sex m than in sex f"),
+        ([["task", "b", "a"]], "is 0.120 higher in task b than in task a"),
         (
-            "task[b]-task[a]:dx[patient]-dx[control]",
+            [["task", "b", "a"], ["dx", "patient", "control"]],
             "the change in the occupancy of state 2 from task a to b is 0.120 higher in patient",
         ),
+        ([["dx", "patient", "control"], ["age"]], "interaction of patient vs control with age"),
     ],
 )
-def test_each_kind_of_contrast_is_put_into_words(case, contrast, expected):
-    change_tests(case, contrast=contrast)
-    assert expected in summary(Results(case.settings, case.fits))[3]
+def test_each_kind_of_contrast_is_put_into_words(case, terms, expected):
+    change_tests(case, contrast="it")
+    change_design(case, terms={"it": terms}, within="task")
+    assert expected in summary(Results.planned(*case))[3]
+
+
+def test_a_finding_says_when_it_rests_on_fewer_subjects(case):
+    change_tests(case, n=[6, 4, *[6] * 21])
+    assert summary(Results.planned(*case))[3].endswith("defined for only 4 of the 6 subjects.")
+    assert "† Some subjects have no such value" in write_pages(case)[0]
+
+
+def test_unknown_motion_and_failed_checks_stand_out_in_the_opening_box(case):
+    path = case.settings.output / "group" / "runs.tsv"
+    write_table(path, read_table(path).assign(mean_fd=None))
+    group_page(*case)
+    box = (case.settings.output / "group.html").read_text("utf-8").split('id="data"')[0]
+    warnings = re.findall(r'<p class="warning">(.*?)</p>', box)
+    assert ["Head motion is unknown" in warnings[0], "follow head motion" in warnings[1]] == [
+        True
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("agreement", "shown"), [(0.797, "79.7%"), (0.79996, "79.996%"), (0.8, "80%"), (0.75, "75%")]
+)
+def test_a_value_is_never_rounded_onto_its_limit(agreement, shown):
+    check = seed_agreement(agreement, [agreement])
+    assert f"agrees on {shown} of" in check.sentence
+    assert check.passed == (shown == "80%")
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"),
+    [
+        (
+            np.eye(4) * 8 + 23,
+            "different states: .* 31% of the frames, where chance gives 25%. No pair",
+        ),
+        (np.eye(3)[::-1] * 90 + 3, "largely the same .* 1 with 3, 2 with 2 and 3 with 1"),
+        ([[100, 0, 0], [0, 50, 50], [0, 50, 50]], r"only in part.*: 1 with 1\."),
+    ],
+)
+def test_the_models_agreement_is_held_against_chance(counts, words):
+    assert re.search(words, correspondence(np.array(counts)))
 
 
 def test_the_summary_loads_no_drawing_or_fitting_library():
@@ -111,8 +163,8 @@ def test_a_left_out_run_and_its_reason_come_before_the_models(case):
 def test_figures_are_saved_as_svg_files(case):
     group_page(*case)
     files = sorted((case.settings.output / "group" / "figures").iterdir())
-    kinds = ["diagnostics", "durations", "maps", "sequences", "states-1"]
-    kinds += ["task-rest_metrics", "transitions"]
+    kinds = ["connectivity-1", "diagnostics", "durations", "group-transitions", "maps", "profiles"]
+    kinds += ["sequences", "states-1", "task-rest_metrics", "transitions"]
     assert [path.name for path in files] == [f"model-cpd_k-3_{kind}.svg" for kind in kinds]
     for path in files:
         assert ElementTree.parse(path).getroot().tag == "{http://www.w3.org/2000/svg}svg"
@@ -144,10 +196,8 @@ def test_sessions_and_tasks_are_kept_apart(tmp_path):
 def test_the_baseline_session_is_drawn_first_with_its_own_values(tmp_path):
     case = made_up_output(tmp_path / "out", groups=(), sessions=("post", "pre"))
     group = tmp_path / "out" / "group"
-    write_json(
-        group / "design.json",
-        read_json(group / "design.json") | {"contrasts": ["session[post]-session[pre]"]},
-    )
+    terms = {"change": [["session", "post", "pre"]]}
+    change_design(case, contrasts=["change"], terms=terms, within="session")
     metrics = read_table(group / "model-cpd_k-3" / "metrics.tsv")
     metrics["value"] = metrics["session"].map({"pre": 1, "post": 9})
     write_table(group / "model-cpd_k-3" / "metrics.tsv", metrics)
@@ -226,11 +276,15 @@ def test_the_methods_follow_the_settings_and_cite_only_what_was_used(tmp_path):
     change_diagnostics(case, n_components=9, variance_kept=0.634, channels="principal")
     change_diagnostics(case, options=options)
     case = change(case, seed=7, standardise="centre")
-    paragraph, references = write_pages(case)[0].split("cite your atlas.")[1].split("References")
+    paragraph, references = (
+        write_pages(case)[0].split("tools and the atlas.")[1].split("References")
+    )
     for fact in ("order 2", "Poisson", "seed 7", "centred", "9 principal components (63%"):
         assert fact in paragraph
     assert "adjusted for mean FD" in paragraph
     assert "999 draws" in paragraph
+    assert "Of the 6 subjects whose states were decoded, 6 were tested" in paragraph
+    assert "intervals invert the same test" in paragraph
     cited = set(re.findall(r"([A-Z]\w+)(?: et al\.| and \w+)?, (\d{4})", paragraph))
     listed = set(re.findall(r"(?:^|\.) ?([A-Z]\w+) [A-Z]+\b[^()]*\((\d{4})\)", references))
     assert cited == listed

@@ -30,7 +30,9 @@ def trained(tmp_path_factory):
     damaged = source_table(source, 1)
     damaged.iloc[20:26], damaged[REGIONS[3]] = np.nan, np.nan
     write_run(source, 1, damaged)
-    write_run(source, 2, source_table(source, 2).to_numpy().repeat(2, axis=0), tr=1.0)
+    write_run(
+        source, 2, source_table(source, 2).to_numpy().repeat(2, axis=0), 1.0, np.full(300, 0.1)
+    )
     options = f"--model {' '.join(MODELS)} --states 3"
     analysis = Analysis.of_tables(source, folder / "out", options).decode()
     analysis.truth = truth

@@ -28,8 +28,8 @@ def planned(table, **question):
         ({"age": np.nan}, {"covariates": ("age",)}, "none of the selected subjects.*'age'"),
         ({"drug": 5.0 * PATIENT}, {"covariates": ("age", "drug")}, "'drug'.*identical"),
         ({"site": PATIENT.astype(str)}, {"site_column": "site"}, "'site'.*identical"),
-        ({}, {"covariates": ("age",), "scores": ("age",)}, "'age'.*identical"),
-        ({"score": "high"}, {"scores": ("score",)}, "'score' is read as text"),
+        ({"years": TABLE["age"]}, {"covariates": ("years",), "scores": ("age",)}, "identical"),
+        ({"home": "one"}, {"family_column": "home"}, "in 1 families"),
         ({}, {"within": "session"}, "needs two sessions"),
     ],
 )
@@ -92,7 +92,7 @@ def test_sessions_are_tested_one_by_one_or_paired_with_the_first():
     table = table.merge(sessions, how="cross").drop(index=1).reset_index(drop=True)
     apart = planned(table, **GROUPS).contrasts
     assert [(one.session, len(one.rows)) for one in apart] == [("10", 24), ("2", 23), ("3", 24)]
-    assert apart[1].design.subjects.tolist() == list(range(1, N))  # a subject keeps their flips
+    assert apart[1].design.families.tolist() == list(range(1, N))  # a subject keeps their flips
     paired = planned(table, within="session")
     assert [(one.name, len(one.rows)) for one in paired.contrasts] == [
         ("session[3]-session[2]", 23),

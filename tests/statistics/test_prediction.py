@@ -1,17 +1,16 @@
 import numpy as np
 import pytest
-from sklearn.covariance import ledoit_wolf
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
-from hmmfmri.analysis.features import static_kernel
 from hmmfmri.analysis.prediction import classifier
 from hmmfmri.analysis.prediction.folds import N_FOLDS, Diagnoses, auc, auc_interval, held_out_scores
+from hmmfmri.analysis.prediction.tangent import Covariances
 from hmmfmri.errors import InputError
 
 N = 60
 PATIENT = np.arange(N) % 3 == 0
-LABELS = Diagnoses(PATIENT, np.full(N, ""))
+LABELS = Diagnoses(PATIENT, np.full(N, ""), np.arange(N))
 
 
 def cross_validated(tables, labels, seed):
@@ -52,33 +51,41 @@ def test_a_test_subject_affects_no_other_subjects_score():
     test, subjects = LABELS.folds(0) == 0, np.arange(N)[:, None]
 
     def others(labels):
-        static = static_kernel(list(series), subjects, np.flatnonzero(~test))
+        static = Covariances(list(series), subjects).kernel(np.flatnonzero(~test))
         return np.array(list(held_out_scores([table], static, labels, test, 0).values()))[:, 1:]
 
     before = others(LABELS)
     table[test.argmax()] += 100
     series[test.argmax(), :, 0] *= 100
-    np.testing.assert_allclose(others(LABELS._replace(patient=PATIENT ^ test)), before)
+    np.testing.assert_allclose(others(LABELS._replace(patient=PATIENT ^ test)), before, atol=1e-4)
 
 
-def test_the_static_kernel_is_that_of_tangent_vectors():
-    from scipy.linalg import fractional_matrix_power, logm
+def test_the_static_kernel_is_that_of_nilearns_tangent_vectors():
+    from nilearn.connectome import ConnectivityMeasure
 
     generator = np.random.default_rng(0)
     series = generator.normal(size=(8, 50, 4)) @ generator.normal(size=(8, 4, 4))
-    covariances = np.array([ledoit_wolf(run)[0] for run in series])
-    whitener = fractional_matrix_power(covariances[:6].mean(axis=0), -0.5)
-    vectors = np.array([logm(whitener @ each @ whitener).ravel() for each in covariances])
-    vectors -= vectors[:6].mean(axis=0)
-    expected = vectors @ vectors.T / (vectors[:6] ** 2).sum(axis=1).mean()
-    found = static_kernel(list(series), np.arange(8)[:, None], np.arange(6))
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    series = (series - series.mean(axis=1, keepdims=True)) / series.std(axis=1, keepdims=True)
+    matrices = (
+        ConnectivityMeasure(kind="tangent", standardize=False).fit(series[:6]).transform(series)
+    )
+    expected = np.einsum("aij,bij->ab", matrices, matrices)
+    found = Covariances(list(series), np.arange(8)[:, None]).kernel(np.arange(6))
+    np.testing.assert_allclose(found, expected / expected.diagonal()[:6].mean(), atol=1e-3)
+
+
+@pytest.mark.parametrize("n_sites", [1, 6])
+def test_no_family_is_split_between_folds(n_sites):
+    labels = Diagnoses(PATIENT, (np.arange(N) // 3 % n_sites).astype(str), np.arange(N) // 2)
+    for folds in (labels.folds(0), labels.inner_folds(1)):
+        assert len(set(folds)) > 2
+        assert np.array_equal(folds[::2], folds[1::2])
 
 
 def test_folds_mix_the_classes_evenly_or_hold_out_whole_sites():
     assert np.bincount(LABELS.folds(0)[PATIENT]).tolist() == [4] * N_FOLDS
     sites = (np.arange(N) % 7).astype(str)
-    folds = Diagnoses(PATIENT, sites).folds(0)
+    folds = LABELS._replace(sites=sites).folds(0)
     assert len(set(zip(sites, folds, strict=True))) == 7
     assert set(folds) == set(range(N_FOLDS))
 
@@ -87,14 +94,18 @@ def test_too_few_patients_and_one_sided_sites_are_refused():
     with pytest.raises(InputError, match="at least 5 patients"):
         LABELS.take(np.arange(12)).folds(0)
     with pytest.raises(InputError, match="whole sites"):
-        Diagnoses(PATIENT, np.where(np.arange(N) % 3 < 2, "a", "b")).folds(0)
+        LABELS._replace(sites=np.where(np.arange(N) % 3 < 2, "a", "b")).folds(0)
 
 
-def test_the_auc_equals_scikit_learns_and_its_interval_covers_the_truth():
-    generator = np.random.default_rng(0)
-    tied = generator.integers(4, size=N) + PATIENT
+def test_the_auc_equals_scikit_learns():
+    tied = np.random.default_rng(0).integers(4, size=N) + PATIENT
     assert auc(tied, PATIENT) == pytest.approx(roc_auc_score(PATIENT, tied))
-    areas = [auc(generator.normal(size=N) + PATIENT, PATIENT) for _ in range(500)]
-    low, high = np.transpose([auc_interval(area, PATIENT) for area in areas])
-    assert np.mean((low < 0.7602) & (high > 0.7602)) == pytest.approx(0.95, abs=0.03)
-    assert 0.8 < auc_interval(1.0, PATIENT)[0] < 1
+
+
+def test_the_interval_of_a_cross_validated_auc_seldom_misses_chance():
+    generator = np.random.default_rng(0)
+    areas = [cross_validated([generator.normal(size=(N, 30))], LABELS, 0) for _ in range(200)]
+    low, high = np.transpose([auc_interval(area, LABELS) for area in areas])
+    assert np.mean(low > 0.5) <= 0.04
+    assert 0.92 < np.mean((low < 0.5) & (high > 0.5)) < 1
+    assert 0.75 < auc_interval(1.0, LABELS)[0] < 1

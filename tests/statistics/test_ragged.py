@@ -6,7 +6,7 @@ import pytest
 
 from hmmfmri.analysis.comparison.design import design_comparison
 from hmmfmri.analysis.comparison.inference import Measured, run_tests, site_effects
-from hmmfmri.analysis.metrics import count, measure
+from hmmfmri.analysis.metrics import count, measure, measure_names
 from hmmfmri.errors import InputError
 from testbed.chains import GROUPS, study_of
 
@@ -47,11 +47,13 @@ def test_ragged_cohorts():
             continue
         paths = generator.choice(3, (3, len(study.units), 8), p=[0.75, 0.2, 0.05])
         copies = [measure([count(p, np.ones(8, bool), 3) for p in copy], 2) for copy in paths]
-        model = Measured(3, copies[0], copies[1:])
+        model = Measured(measure_names(3), copies[0], copies[1:])
         (tests,) = run_tests(comparison.contrasts, [model], 99, 0)
+        assert tests["p_study"].notna().all()
+        tests = tests[~tests["contrast"].str.contains("omnibus")]
         numbers = tests[["effect", "cohens_d", "t", "p", "p_fwe", "p_study", "q_fdr"]]
         assert np.isfinite(numbers.to_numpy(float)).all()
-        for table in (tests, site_effects(comparison.contrasts, model)):
+        for table in (tests, site_effects(comparison.contrasts, model, 99, 0)):
             assert table["effect"].between(table["ci_low"], table["ci_high"]).all()
         tested += len(tests) > 0
     assert tested > 40

@@ -1,69 +1,56 @@
-"""Every contrast on every metric of every model, with corrections and the surrogate check."""
+"""Every contrast on every measure of every model, with corrections and the surrogate check."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from hmmfmri.analysis.comparison.bootstrap import (
-    Flips,
-    bootstrap_p,
-    evidence,
-    false_discovery_q,
-    family_p,
-)
+from hmmfmri.analysis.comparison.batch import Batch, flips_for, omnibus_tests
+from hmmfmri.analysis.comparison.bootstrap import ALPHA, Flips, false_discovery_q, family_p
 from hmmfmri.analysis.comparison.design import Contrast
-from hmmfmri.analysis.comparison.regression import Estimates, estimate
-from hmmfmri.analysis.metrics import DURATIONS, MEASURE, long_table, measure_names, on_test_scale
+from hmmfmri.analysis.comparison.regression import estimate
+from hmmfmri.analysis.metrics import DURATIONS, MEASURE
 
-ALPHA = 0.05
 # Surrogates are not exact, so in a very large effect even a sliver of excess is significant.
 _LEAST_EXCESS = 0.1
-_CONTRAST = ["contrast", "session", "task"]
+CONTRAST = ["contrast", "session", "task"]
 _EFFECT = ["n", "scale", "effect", "ci_low", "ci_high"]
 _TEST_COLUMNS = [
-    *(*_CONTRAST, *MEASURE, *_EFFECT, "cohens_d", "t", "t_surrogate"),
+    *(*CONTRAST, *MEASURE, *_EFFECT, "cohens_d", "t", "t_surrogate"),
     *("p", "p_fwe", "p_study", "q_fdr", "p_dynamic", "t_static", "dynamic"),
+    *("condition", "exploratory"),
 ]
-_SITE_COLUMNS = [*_CONTRAST, "site", *MEASURE, *_EFFECT, "t"]
+_SITE_COLUMNS = [*CONTRAST, "site", *MEASURE, *_EFFECT, "t", "condition"]
 
 
 class Measured(NamedTuple):
-    """One model's metrics, those of each surrogate, and within-state connectivity, by unit."""
+    """One model's measures: their names, and their values as units x measures.
 
-    k: int
+    `surrogates` hold the first of the measures, for data without states. They are of whole scans,
+    as are `whole` where `values` are not. `connectivity` is that within states.
+    """
+
+    names: pd.DataFrame
     values: np.ndarray
     surrogates: Sequence[np.ndarray] | np.ndarray = ()
     connectivity: np.ndarray | None = None
+    whole: np.ndarray | None = None
 
+    @property
+    def is_ratio(self) -> np.ndarray:
+        return self.names["metric"].isin(DURATIONS).to_numpy()
 
-class _Family(NamedTuple):
-    """A set of tests: arrays of contrasts x measures, and each draw's maximum under the null."""
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """With a column for every measure, and durations as logarithms."""
+        scaled = np.full(self.values.shape, np.nan)
+        scaled[:, : values.shape[1]] = values
+        scaled[:, self.is_ratio] = np.log(scaled[:, self.is_ratio])
+        return scaled
 
-    estimates: Estimates
-    evidence: np.ndarray
-    p: np.ndarray
-    maxima: np.ndarray
-
-
-def _stack(estimates: list[Estimates]) -> Estimates:
-    return Estimates(*np.stack(estimates, axis=1))
-
-
-def _family(contrasts: Sequence[Contrast], values: np.ndarray, flips: Flips) -> _Family:
-    estimates, observed, p, maxima = [], [], [], np.zeros(flips.draws)
-    for contrast in contrasts:
-        response = contrast.response(values)
-        fitted = estimate(contrast.design, response)
-        sizes = evidence(contrast.design, response, fitted)
-        own_p, own_maxima = bootstrap_p(contrast.design, response, sizes, fitted.degrees, flips)
-        estimates.append(fitted)
-        observed.append(sizes)
-        p.append(own_p)
-        maxima = np.maximum(maxima, own_maxima)
-    return _Family(_stack(estimates), np.array(observed), np.array(p), maxima)
+    def among(self, outcomes: Collection[str]) -> np.ndarray:
+        """Which measures are primary. With no outcomes named, all are."""
+        return self.names["metric"].isin(outcomes).to_numpy() | (not outcomes)
 
 
 def _mean(copies: Sequence[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
@@ -76,24 +63,25 @@ def _mean(copies: Sequence[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _effects(
-    keys: pd.DataFrame, k: int, estimates: Estimates, **columns: np.ndarray
+    contrasts: Sequence[Contrast], model: Measured, batch: Batch, **columns: np.ndarray
 ) -> pd.DataFrame:
     """The long table of the testable effects, with durations back on their own scale, as ratios."""
-    margin = stdtrit(estimates.degrees, 1 - ALPHA / 2) * estimates.error
-    bounds = np.array([estimates.effect, estimates.effect - margin, estimates.effect + margin])
-    ratio = measure_names(k)["metric"].isin(DURATIONS).to_numpy()
+    keys = [*(contrast[:3] for contrast in contrasts), *omnibus_tests(contrasts)]
+    estimates, ratio = batch.estimates, model.is_ratio
+    bounds = np.array([estimates.effect, *batch.intervals])
     with np.errstate(over="ignore"):
         bounds[..., ratio] = np.exp(bounds[..., ratio])
-    table = long_table(
-        keys,
-        k,
-        n=np.nan_to_num(estimates.n).astype(int),
-        scale=np.tile(np.where(ratio, "ratio", "difference"), len(keys)),
-        **dict(zip(("effect", "ci_low", "ci_high"), bounds, strict=True)),
-        cohens_d=estimates.cohens_d,
-        t=estimates.t,
-        **columns,
+    scale = np.full(batch.p.shape, None)
+    scale[: len(contrasts)] = np.where(ratio, "ratio", "difference")
+    own = zip(
+        ("effect", "ci_low", "ci_high", "cohens_d"), [*bounds, estimates.cohens_d], strict=True
     )
+    columns |= {name: batch.with_omnibus(values, by_pairs=False) for name, values in own}
+    n = np.nan_to_num(batch.with_omnibus(estimates.n)).astype(int)
+    columns |= {"n": n, "scale": scale, "t": batch.with_omnibus(estimates.t)}
+    names = model.names.reindex(columns=[*MEASURE, "condition"])
+    table = pd.DataFrame(keys, columns=CONTRAST).merge(names, how="cross")
+    table = table.assign(**{name: values.ravel() for name, values in columns.items()})
     return table[table["n"] > 0].reset_index(drop=True)
 
 
@@ -104,86 +92,97 @@ def _t_static(contrasts: Sequence[Contrast], model: Measured) -> np.ndarray:
     surrogates cannot mimic. To cause an effect, though, it must differ by more than the effect.
     """
     if model.connectivity is None:
-        return np.zeros((len(contrasts), 1))
+        return np.full((len(contrasts), 1), np.nan)
     t = [estimate(c.design, c.response(model.connectivity)).t for c in contrasts]
     return np.nan_to_num(np.abs(t)).max(axis=1, keepdims=True)
 
 
 def _t_surrogate(contrasts: Sequence[Contrast], model: Measured) -> np.ndarray:
     """Contrasts x measures: the mean t on the surrogates."""
-    copies = (on_test_scale(copy, model.k) for copy in model.surrogates)
+    copies = map(model.scaled, model.surrogates)
     t = [np.array([estimate(c.design, c.response(copy)).t for c in contrasts]) for copy in copies]
     return _mean(t, (len(contrasts), model.values.shape[1]))
 
 
+def _p_study(batches: list[Batch]) -> list[np.ndarray]:
+    maxima = np.max([batch.maxima[1] for batch in batches], axis=0)
+    return [family_p(batch.evidence, maxima) for batch in batches]
+
+
 def _p_dynamic(
-    contrasts: Sequence[Contrast], models: Sequence[Measured], effects: list[_Family], flips: Flips
+    contrasts: Sequence[Contrast],
+    models: Sequence[Measured],
+    outcomes: Collection[str],
+    effects: list[Batch],
+    flips: Flips,
 ) -> list[np.ndarray]:
     """Study-wide p of each effect on metrics less their surrogates' mean; 1 if little is left."""
     excesses = []
-    for k, values, surrogates, _ in models:
-        expected = _mean([on_test_scale(copy, k) for copy in surrogates], values.shape)
-        excesses.append(_family(contrasts, on_test_scale(values, k) - expected, flips))
+    for model in models:
+        expected = _mean(list(map(model.scaled, model.surrogates)), model.values.shape)
+        whole = model.scaled(model.values if model.whole is None else model.whole)
+        excesses.append(Batch(contrasts, whole - expected, model.among(outcomes), flips))
     adjusted = []
-    for excess, family, p in zip(excesses, effects, _p_study(excesses), strict=True):
-        left, whole = excess.estimates.effect, family.estimates.effect
-        adjusted.append(np.where(left * whole <= _LEAST_EXCESS * whole**2, 1, p))
+    for excess, batch, p in zip(excesses, effects, _p_study(excesses), strict=True):
+        left, whole = excess.estimates.effect, batch.estimates.effect
+        adjusted.append(np.where(left * whole <= _LEAST_EXCESS * whole**2, 1, p[: len(left)]))
     return adjusted
 
 
-def _p_study(families: list[_Family]) -> list[np.ndarray]:
-    maxima = np.max([family.maxima for family in families], axis=0)
-    return [family_p(family.evidence, maxima) for family in families]
-
-
 def run_tests(
-    contrasts: Sequence[Contrast], models: Sequence[Measured], draws: int, seed: int
+    contrasts: Sequence[Contrast],
+    models: Sequence[Measured],
+    draws: int,
+    seed: int,
+    outcomes: Collection[str] = (),
 ) -> list[pd.DataFrame]:
     """One table of tests for each model. All share their flips, so `p_study` covers them all."""
     if not contrasts:
         return [pd.DataFrame(columns=_TEST_COLUMNS) for _ in models]
-    flips = Flips(1 + max(contrast.design.subjects.max() for contrast in contrasts), draws, seed)
-    families = [_family(contrasts, on_test_scale(model.values, model.k), flips) for model in models]
-    p_study = _p_study(families)
+    flips, primary = flips_for(contrasts, draws, seed), [model.among(outcomes) for model in models]
+    batches = [
+        Batch(contrasts, model.scaled(model.values), chosen, flips)
+        for model, chosen in zip(models, primary, strict=True)
+    ]
+    p_study = [np.where(*each, np.nan) for each in zip(primary, _p_study(batches), strict=True)]
+    p_excess = [np.full(batch.estimates.n.shape, np.nan) for batch in batches]
     # A second bootstrap is needed only to judge effects that survive.
-    p_excess = p_study
-    if any((p < ALPHA).any() for p in p_study):
-        p_excess = _p_dynamic(contrasts, models, families, flips)
+    if len(models[0].surrogates) and any((p < ALPHA).any() for p in p_study):
+        p_excess = _p_dynamic(contrasts, models, outcomes, batches, flips)
 
-    keys = pd.DataFrame([contrast[:3] for contrast in contrasts], columns=_CONTRAST)
     tables = []
-    for model, family, p, excess in zip(models, families, p_study, p_excess, strict=True):
-        t, t_surrogate = family.estimates.t, _t_surrogate(contrasts, model)
+    for model, batch, p, excess in zip(models, batches, p_study, p_excess, strict=True):
+        t, t_surrogate = batch.estimates.t, _t_surrogate(contrasts, model)
         t_static = np.broadcast_to(_t_static(contrasts, model), t.shape)
-        p_dynamic = np.where(p < ALPHA, excess, np.nan)
-        beyond = (t_surrogate * t < t**2) & (t_static < np.abs(t))
+        p_dynamic = np.where(p[: len(t)] < ALPHA, excess, np.nan)
+        dynamic = (p_dynamic < ALPHA) & (t_surrogate * t < t**2) & ~(t_static >= np.abs(t))
+        checks = {"t_surrogate": t_surrogate, "t_static": t_static, "p_dynamic": p_dynamic}
         table = _effects(
-            keys,
-            model.k,
-            family.estimates,
-            t_surrogate=t_surrogate,
-            p=family.p,
-            p_fwe=family_p(family.evidence, family.maxima),
+            contrasts,
+            model,
+            batch,
+            p=batch.p,
+            p_fwe=family_p(batch.evidence, batch.maxima[0]),
             p_study=p,
-            p_dynamic=p_dynamic,
-            t_static=t_static,
-            dynamic=((p_dynamic < ALPHA) & beyond).astype(int),
+            dynamic=batch.with_omnibus(dynamic.astype(int)),
+            exploratory=np.tile(1 - model.among(outcomes), (len(p), 1)),
+            **{name: batch.with_omnibus(each, by_pairs=False) for name, each in checks.items()},
         )
         tables.append(table.assign(q_fdr=false_discovery_q(table["p"].to_numpy()))[_TEST_COLUMNS])
     return tables
 
 
-def site_effects(contrasts: Sequence[Contrast], model: Measured) -> pd.DataFrame:
+def site_effects(
+    contrasts: Sequence[Contrast], model: Measured, draws: int, seed: int
+) -> pd.DataFrame:
     """Each contrast within each site that has enough subjects for it."""
-    values = on_test_scale(model.values, model.k)
-    keys, estimates = [], []
+    parts, sites = [], []
     for contrast in contrasts:
-        response = contrast.response(values)
         for site in np.unique(contrast.sites[contrast.sites != ""]):
-            rows = contrast.sites == site
-            keys.append((*contrast[:3], str(site)))
-            estimates.append(estimate(contrast.design.take(rows), response[rows]))
-    if not keys:
-        return pd.DataFrame(columns=_SITE_COLUMNS)
-    table = _effects(pd.DataFrame(keys, columns=[*_CONTRAST, "site"]), model.k, _stack(estimates))
-    return table[_SITE_COLUMNS]
+            parts.append(contrast.take(contrast.sites == site))
+            sites.append(str(site))
+    values, tables = model.scaled(model.values), []
+    for part, site in zip(parts, sites, strict=True):
+        batch = Batch([part], values, model.among(()), flips_for(contrasts, draws, seed))
+        tables.append(_effects([part], model, batch).assign(site=site)[_SITE_COLUMNS])
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_SITE_COLUMNS)

@@ -1,4 +1,7 @@
-"""One effect in a linear model, with its HC3 t, for many measures at once."""
+"""One effect in a linear model, with its robust t, for many measures at once.
+
+The error is HC3. Where rows share a family it is CR3, which is HC3 for families of one.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,15 +18,17 @@ _ROUNDING = 1e-8
 class Design:
     """The effect of `predictor`, adjusted for the columns of `nuisance`; one row a subject.
 
-    `sides` marks, one a row, the sets of subjects that must each be large enough. `subjects`
-    numbers the rows within the whole study. Cohen's d is given for `step` units of the predictor.
+    `sides` marks, one a row, the sets of subjects that must each be large enough. `families` has
+    each row's number within the whole study, which subjects who are not independent share. Cohen's
+    d is given for `step` units of the predictor.
     """
 
     predictor: np.ndarray
     nuisance: np.ndarray
     sides: np.ndarray
-    subjects: np.ndarray
+    families: np.ndarray
     step: float = 1.0
+    centre: float = 0.0  # what was subtracted from a score
 
     def take(self, rows: np.ndarray) -> "Design":
         """The same design on some of its subjects."""
@@ -32,16 +37,48 @@ class Design:
             predictor=self.predictor[rows],
             nuisance=self.nuisance[rows],
             sides=self.sides[:, rows],
-            subjects=self.subjects[rows],
+            families=self.families[rows],
         )
+
+
+class Families:
+    """The rows that belong together."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        found = np.unique(numbers, return_inverse=True, return_counts=True)
+        self.numbers, self.of_row, self.sizes = found
+        self._order = np.argsort(self.of_row, kind="stable")
+        self._starts = np.cumsum(self.sizes) - self.sizes
+        self._are_rows = np.array_equal(self.numbers, numbers)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each family's rows."""
+        return values if self._are_rows else np.add.reduceat(values[self._order], self._starts)
+
+    def by_size(self) -> Iterator[np.ndarray]:
+        """Families x members tables of rows, one for each size of family."""
+        for size in np.unique(self.sizes):
+            yield self._order[self._starts[self.sizes == size, None] + np.arange(size)]
 
 
 class Basis(NamedTuple):
     """An orthonormal basis of a design, whose first column is the adjusted predictor."""
 
     basis: np.ndarray
-    weights: np.ndarray  # turn squared residuals into the HC3 variance of the first coordinate
+    # The residuals times these, summed within families, are the first coordinate's jackknife.
+    weights: np.ndarray
+    families: Families
     length: float  # of the adjusted predictor
+
+    @property
+    def degrees(self) -> float:
+        """Satterthwaite's count: a small group limits the precision of the error."""
+        shares = self.families.total(self.basis[:, 0] ** 2)
+        return float(np.clip(1 / (shares**2).sum() - 1, 1, np.subtract(*self.basis.shape)))
+
+    def variance(self, residuals: np.ndarray) -> np.ndarray:
+        """Of the first coordinate, for subjects x measures."""
+        return (self.families.total(self.weights[:, None] * residuals) ** 2).sum(axis=0)
 
 
 class Estimates(NamedTuple):
@@ -71,6 +108,19 @@ def determines(columns: np.ndarray, target: np.ndarray) -> bool:
     return bool(np.linalg.norm(left) <= _ROUNDING * np.linalg.norm(target))
 
 
+def _jackknife(basis: np.ndarray, families: Families) -> np.ndarray | None:
+    """(I - H)^-1 q within each family; None if the effect rests on one family."""
+    weights = np.zeros(len(basis))
+    for rows in families.by_size():
+        own = basis[rows]
+        slack, axes = np.linalg.eigh(np.eye(rows.shape[1]) - own @ own.mT)
+        parts, is_fitted = axes.mT @ own[:, :, :1], slack[..., None] < _ROUNDING
+        if (np.abs(parts[is_fitted]) > np.sqrt(_ROUNDING)).any():
+            return None
+        weights[rows] = (axes @ (parts / np.where(is_fitted, np.inf, slack[..., None])))[..., 0]
+    return weights
+
+
 def project(design: Design) -> Basis | None:
     """Orthogonalise a design; None if it has too few subjects to test its effect."""
     if design.sides.sum(axis=1).min() < MIN_GROUP:
@@ -80,70 +130,57 @@ def project(design: Design) -> Basis | None:
     length = float(np.linalg.norm(adjusted))
     if length <= _ROUNDING * np.linalg.norm(design.predictor):
         return None
-    basis = np.column_stack([adjusted / length, others])
+    basis, families = np.column_stack([adjusted / length, others]), Families(design.families)
     # The only subject of a site or category is fitted exactly, and says nothing about the effect.
     informative = (others**2).sum(axis=1) < 1 - _ROUNDING
-    slack = np.where(informative, 1 - (basis**2).sum(axis=1), np.inf)
-    if (
-        design.sides[:, informative].sum(axis=1).min() < MIN_GROUP
-        or len(basis) - basis.shape[1] < _MIN_DEGREES
-        or slack.min() < _ROUNDING  # the effect rests on one subject, so has no error estimate
-    ):
+    sizes = np.count_nonzero(families.total(1 * (design.sides & informative).T), axis=0)
+    if sizes.min() < MIN_GROUP or len(basis) - basis.shape[1] < _MIN_DEGREES:
         return None
-    return Basis(basis, (basis[:, 0] / slack) ** 2, length)
+    weights = _jackknife(basis, families)
+    return None if weights is None else Basis(basis, weights, families, length)
 
 
-def projections(
-    design: Design, values: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, Basis]]:
-    """Yield (rows, columns, projection) for each set of measures that the same subjects have."""
-    defined = np.isfinite(values).T
-    patterns: dict[bytes, list[int]] = {}
-    for column, rows in enumerate(defined):
-        patterns.setdefault(rows.tobytes(), []).append(column)
-    for columns in patterns.values():
-        rows = np.flatnonzero(defined[columns[0]])
-        if projection := project(design.take(rows)):
-            yield rows, np.array(columns), projection
+class Regression:
+    """A design and its measures (subjects x measures), each on the subjects who have it."""
+
+    def __init__(self, design: Design, values: np.ndarray) -> None:
+        self.design, self.values = design, values
+        defined = np.isfinite(values).T
+        patterns: dict[bytes, list[int]] = {}
+        for column, rows in enumerate(defined):
+            patterns.setdefault(rows.tobytes(), []).append(column)
+        # (rows, columns, basis) for each set of measures that the same subjects have
+        self.parts: list[tuple[np.ndarray, np.ndarray, Basis]] = []
+        for alike in patterns.values():
+            rows = np.flatnonzero(defined[alike[0]])
+            if basis := project(design.take(rows)):
+                self.parts.append((rows, np.array(alike), basis))
+        self.residuals = np.full(values.shape, np.nan)
+        table = np.full((len(Estimates._fields), values.shape[1]), np.nan)
+        for rows, columns, basis in self.parts:
+            table[:, columns] = self._fit(np.ix_(rows, columns), basis)
+        self.estimates = Estimates(*table)
+
+    def _fit(self, cells: tuple[np.ndarray, ...], projection: Basis) -> np.ndarray:
+        observed, basis = self.values[cells], projection.basis
+        coordinates = basis.T @ observed
+        residuals = observed - basis @ coordinates
+        error = np.sqrt(projection.variance(residuals))
+        # Of a measure that is constant, or fitted exactly, only rounding error is left.
+        varies = error > _ROUNDING * np.abs(observed).max(axis=0) / 100
+        self.residuals[cells] = residuals = np.where(varies, residuals, np.nan)
+        spread = np.sqrt((residuals**2).sum(axis=0) / np.subtract(*basis.shape))
+        effect = coordinates[0] / projection.length
+        found = np.broadcast_arrays(
+            len(basis),
+            effect,
+            error / projection.length,
+            projection.degrees,
+            effect * self.design.step / spread,
+        )
+        return np.where(varies, found, np.nan)
 
 
 def estimate(design: Design, values: np.ndarray) -> Estimates:
     """Fit each column of `values` (subjects x measures) on the subjects for whom it is defined."""
-    table = np.full((len(Estimates._fields), values.shape[1]), np.nan)
-    for rows, columns, (basis, weights, length) in projections(design, values):
-        observed = values[np.ix_(rows, columns)]
-        coordinates = basis.T @ observed
-        squares = (observed - basis @ coordinates) ** 2
-        error = np.sqrt(weights @ squares)
-        # Of a measure that is constant, or fitted exactly, only rounding error is left.
-        varies = error > _ROUNDING * np.abs(observed).max(axis=0) / 100
-        total = np.where(varies, squares.sum(axis=0), np.nan)
-        degrees = len(rows) - basis.shape[1]
-        effect = coordinates[0] / length
-        found = np.broadcast_arrays(
-            len(rows),
-            effect,
-            error / length,
-            # Satterthwaite's count: a small group limits the precision of the error.
-            np.clip(1 / (basis[:, 0] ** 4).sum() - 1, 1, degrees),
-            effect * design.step / np.sqrt(total / degrees),
-        )
-        table[:, columns] = np.where(varies, found, np.nan)
-    return Estimates(*table)
-
-
-def effect_skewness(design: Design, values: np.ndarray) -> np.ndarray:
-    """The skewness of each effect's sampling distribution, for measures that can all be tested.
-
-    A subject with a short scan is noisy on every measure, so each subject's variance is estimated
-    across the measures. As for a mean over frames, their third cumulant goes with its square.
-    """
-    scaled, loadings = np.zeros((2, *values.shape))
-    for rows, columns, (basis, _, _) in projections(design, values):
-        cells = np.ix_(rows, columns)
-        residuals = values[cells] - basis @ (basis.T @ values[cells])
-        scaled[cells], loadings[cells] = residuals / residuals.std(axis=0), basis[:, :1]
-    defined, squares = np.isfinite(values), scaled**2
-    variances = squares.sum(axis=1) / defined.sum(axis=1).clip(1)
-    cumulant = (squares * scaled).sum(axis=0) / (variances**2 @ defined)
-    return cumulant * (variances**2 @ loadings**3) / (variances @ loadings**2) ** 1.5
+    return Regression(design, values).estimates

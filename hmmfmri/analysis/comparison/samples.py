@@ -6,9 +6,11 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hmmfmri.analysis.comparison.regression import MIN_GROUP
 from hmmfmri.analysis.comparison.study import Study
+from hmmfmri.analysis.comparison.terms import Term
 
 # These would otherwise sort after "post" or "followup", and reverse the sign of a change.
 _BASELINE = re.compile(r"pre|base|before|rest", re.IGNORECASE)
@@ -22,7 +24,7 @@ class Sample(NamedTuple):
     task: str | None
     rows: np.ndarray
     baseline: np.ndarray | None = None
-    change: str = ""
+    change: tuple[Term, ...] = ()
 
     @property
     def first(self) -> np.ndarray:
@@ -51,12 +53,16 @@ def _in_time_order(label: str) -> tuple[bool, str]:
     return not _BASELINE.match(label), padded
 
 
+def sessions_divide(keys: pd.DataFrame) -> bool:
+    """Where nobody was scanned twice, different labels (often dates) do not divide the cohort."""
+    return keys["session"].nunique() == 1 or bool(keys.duplicated(["participant_id", "task"]).any())
+
+
 def samples(study: Study, usable: np.ndarray) -> Iterator[Sample]:
     """Each session and task on its own or, with `within`, each later one paired with the first."""
     keys = study.keys.assign(unit=np.arange(len(usable)))[usable]
     if not study.within:
-        # Where nobody was scanned twice, session labels (often dates) do not divide the cohort.
-        if keys["session"].nunique() > 1 and not keys.duplicated(["participant_id", "task"]).any():
+        if not sessions_divide(keys):
             keys = keys.assign(session="")
         for labels, cell in keys.groupby(["session", "task"]):
             session, task = (str(label) or None for label in labels)
@@ -70,4 +76,4 @@ def samples(study: Study, usable: np.ndarray) -> Iterator[Sample]:
             rows, baseline = units[[later, first]].dropna().to_numpy(int).T
             shared = str(label) or None
             session, task = (None, shared) if within == "session" else (shared, None)
-            yield Sample(session, task, rows, baseline, f"{within}[{later}]-{within}[{first}]")
+            yield Sample(session, task, rows, baseline, (Term(within, later, first),))

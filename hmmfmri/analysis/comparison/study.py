@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from hmmfmri.analysis.comparison.regression import MIN_GROUP
 from hmmfmri.analysis.metrics import UNIT, find_units
 from hmmfmri.errors import InputError
 
@@ -38,6 +39,14 @@ def encode(column: pd.Series) -> np.ndarray:
     return np.where(codes[:, None] < 0, np.nan, indicators)
 
 
+def family_numbers(subjects: pd.Series, families: np.ndarray) -> np.ndarray:
+    """Number families from 0, in the order of their first ids. "" is a family of one."""
+    numbers = pd.Series(pd.factorize(subjects, sort=True)[0])
+    named = pd.Series(families).replace("", None).groupby(numbers).transform("first")
+    firsts = numbers.groupby(named).transform("min").fillna(numbers)
+    return pd.factorize(firsts, sort=True)[0]
+
+
 @dataclass(frozen=True)
 class Study:
     """`units` is a table from `describe_units`; `values` has their participants' columns.
@@ -54,9 +63,15 @@ class Study:
     fd_column: str | None = None
     scores: tuple[str, ...] = ()
     within: str | None = None
+    interactions: tuple[tuple[str, ...], ...] = ()
+    family_column: str | None = None
     source: str = "the participants table"
 
-    def _text(self, column: str | None) -> np.ndarray:
+    def is_category(self, column: str) -> bool:
+        return not pd.api.types.is_numeric_dtype(self.values[column])
+
+    def text(self, column: str | None) -> np.ndarray:
+        """Each unit's category; "" if unknown."""
         if column is None:
             return np.full(len(self.units), "")
         return self.values[column].astype(object).fillna("").to_numpy(str)
@@ -69,12 +84,17 @@ class Study:
     @cached_property
     def groups(self) -> np.ndarray:
         """Each unit's group; "" if unknown."""
-        return self._text(self.group_column)
+        return self.text(self.group_column)
 
     @cached_property
     def sites(self) -> np.ndarray:
         """Each unit's site; "" if unknown."""
-        return self._text(self.site_column)
+        return self.text(self.site_column)
+
+    @cached_property
+    def families(self) -> np.ndarray:
+        """A number for each unit, which a subject's units share, and so do their relatives'."""
+        return family_numbers(self.keys["participant_id"], self.text(self.family_column))
 
     @cached_property
     def adjustments(self) -> dict[str, np.ndarray]:
@@ -123,33 +143,32 @@ class Study:
         controls = tested & (self.groups == self.control)
         for group in np.unique(self.groups[tested & ~controls]) if controls.any() else ():
             members = tested & (self.groups == group)
-            for name in (CENSORED, FRAMES):
-                ranges = [
-                    np.quantile(self.units[name][who], [0.1, 0.9]) for who in (controls, members)
-                ]
-                if max(low for low, _ in ranges) > min(high for _, high in ranges):
-                    notes.append(
-                        f"{group} and {self.control} barely overlap in {name}, so its effect is "
-                        "hard to tell from that of the group."
-                    )
+            ranges = [
+                np.quantile(self.units[CENSORED][who], [0.1, 0.9]) for who in (controls, members)
+            ]
+            if max(low for low, _ in ranges) > min(high for _, high in ranges):
+                notes.append(
+                    f"{group} and {self.control} barely overlap in {CENSORED}, so its effect is "
+                    "hard to tell from that of the group."
+                )
         return notes
 
     def check(self) -> None:
         """Raise InputError unless the named columns can play their parts for these units."""
-        for name in (*self.scores, *filter(None, [self.fd_column])):
-            if not pd.api.types.is_numeric_dtype(self.values[name]):
-                raise InputError(
-                    f"{self.source}: column {name!r} is read as text, and --test and --fd-column "
-                    "need numbers. Compare categories with --group-column, or list the codes for "
-                    "missing values under --na-values."
-                )
-        named = (self.group_column, self.site_column, self.fd_column, *self.covariates)
-        for name in filter(None, (*named, *self.scores)):
+        named = (self.group_column, self.site_column, self.fd_column, self.family_column)
+        crossed = (name for columns in self.interactions for name in columns)
+        for name in filter(None, (*named, *self.covariates, *self.scores, *crossed)):
             if self.values[name].isna().all():
                 raise InputError(
                     f"{self.source}: none of the selected subjects has a value in column {name!r}. "
                     "Fill it in or leave it out, and check that --id-column holds their labels."
                 )
+        if self.family_column and (n := len(set(self.families))) < 2 * MIN_GROUP:
+            raise InputError(
+                f"{self.source}: column {self.family_column!r} puts all subjects in {n} families, "
+                "too few for any test. --family-column needs an id that only relatives share; "
+                "name a site with --site-column."
+            )
         if self.within and self.keys[self.within].nunique() < 2:
             raise InputError(
                 f"--within {self.within} needs two {self.within}s, and the selected runs have "

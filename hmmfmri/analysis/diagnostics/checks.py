@@ -18,6 +18,8 @@ SIGNIFICANT = 0.01
 STANDARD_ERRORS = 2.5
 # In nats. No real scan is exactly Gaussian, so in a large cohort any sliver would be significant.
 MIN_GAIN_A_MINUTE = 0.25
+_MOST_DECIMALS = 5
+_MOST_NATS = 7.0  # past a thousand times, the factor says no more than "far"
 
 
 class Check(NamedTuple):
@@ -41,6 +43,20 @@ def beats_surrogates(gain: float, error: float | None, tr: float) -> bool:
     return bool(gain > max(STANDARD_ERRORS * (error or 0), MIN_GAIN_A_MINUTE * tr / 60))
 
 
+def _apart(value: float, limit: float, decimals: int) -> str:
+    """With as many more decimals as keep a value from being rounded onto its limit."""
+    while (
+        value != limit and round(value, decimals) == round(limit, 9) and decimals < _MOST_DECIMALS
+    ):
+        decimals += 1
+    return f"{value:.{decimals}f}"
+
+
+def percent(value: float, limit: float, decimals: int = 0) -> str:
+    """A share that a check holds against `limit`."""
+    return f"{_apart(100 * value, 100 * limit, decimals)}%"
+
+
 def _states(numbers: Iterable[int]) -> str:
     names = [str(number + 1) for number in numbers]
     return f"state{'s' * (len(names) > 1)} {', '.join(names)}"
@@ -53,10 +69,16 @@ def _strongest(values: np.ndarray) -> tuple[str, float]:
 
 def _against(gain: float, error: float | None, rival: str) -> str:
     clear = abs(gain) > STANDARD_ERRORS * (error or 0)
-    finding = f"{abs(gain):.3f} nats a frame {'above' if gain > 0 else 'below'} {rival}"
-    return (
-        f"On held-out runs the model scores {finding}{'' if clear else ', which is within chance'}"
+    times = np.exp(min(abs(gain), _MOST_NATS))
+    size = (
+        f"{times - 1:.1%}"
+        if times < 2
+        else f"{times:,.1f} times"
+        if abs(gain) < _MOST_NATS
+        else "far"
     )
+    finding = f"{size} {'more' if gain > 0 else 'less'} likely under the model than {rival}"
+    return f"An average held-out frame is {finding}{'' if clear else ', which is within chance'}"
 
 
 def convergence(converged: bool, passes: int) -> Check:
@@ -73,7 +95,7 @@ def seed_agreement(overall: float, by_state: list[float]) -> Check:
     return _check(
         "seed_agreement",
         overall >= MIN_SEED_AGREEMENT,
-        f"A fit from another seed agrees on {overall:.0%} of the decoding "
+        f"A fit from another seed agrees on {percent(overall, MIN_SEED_AGREEMENT)} of the decoding "
         f"(least for {_states([state])}: {by_state[state]:.0%})",
         "These states are one of several solutions; try fewer states",
     )
@@ -84,8 +106,8 @@ def split_half_agreement(overall: float, by_state: list[float], halves: str) -> 
     return _check(
         "split_half_agreement",
         overall >= MIN_SPLIT_HALF_AGREEMENT and beyond_chance(overall, len(by_state)) >= 0.5,
-        f"Fits to two halves of {halves} agree on {overall:.0%} of the decoding "
-        f"(least for {_states([state])}: {by_state[state]:.0%})",
+        f"Fits to two halves of {halves} agree on {percent(overall, MIN_SPLIT_HALF_AGREEMENT)} of "
+        f"the decoding (least for {_states([state])}: {by_state[state]:.0%})",
         "The states may not replicate in another sample; try fewer states, or more data",
     )
 
@@ -102,7 +124,8 @@ def stasis(value: float, k: int, unit: str) -> Check:
     return _check(
         "stasis",
         value <= (1 + 1 / k) / 2,  # halfway from equal shares to one state a subject
-        f"On average a {unit} spends {value:.0%} of the time in one state (stasis)",
+        f"On average a {unit} spends {percent(value, (1 + 1 / k) / 2)} of the time in one state "
+        "(stasis)",
         f"The states tell {unit}s apart more than moments in time, so read them as traits",
     )
 
@@ -112,7 +135,7 @@ def empty_states(occupancy: np.ndarray) -> Check:
     return _check(
         "empty_states",
         not len(rare),
-        f"The rarest state has an occupancy of {occupancy.min():.1%}",
+        f"The rarest state has an occupancy of {percent(occupancy.min(), MIN_OCCUPANCY, 1)}",
         f"Too little is known of the near-empty {_states(rare)}; try fewer states",
     )
 
@@ -121,7 +144,8 @@ def frames_per_parameter(frames: float, values: float) -> Check:
     return _check(
         "frames_per_parameter",
         values >= MIN_VALUES_PER_PARAMETER,
-        f"There are {frames:.1f} kept frames ({values:.0f} values) for each parameter",
+        f"There are {frames:.1f} kept frames ({_apart(values, MIN_VALUES_PER_PARAMETER, 0)} "
+        "values) for each parameter",
         "The model can fit noise; try fewer states, components or bins",
     )
 
@@ -130,7 +154,9 @@ def motion(by_frame: np.ndarray, by_subject: np.ndarray, chance: float) -> Check
     findings, passed = [], True
     if np.isfinite(by_frame).any():
         state, r = _strongest(by_frame)
-        findings.append(f"r = {r:.2f} from frame to frame ({state})")
+        findings.append(
+            f"r = {_apart(r, np.sign(r) * MAX_MOTION_CORRELATION, 2)} from frame to frame ({state})"
+        )
         passed = abs(r) <= MAX_MOTION_CORRELATION
     if np.isfinite(by_subject).any():
         state, r = _strongest(by_subject)
@@ -153,7 +179,8 @@ def site(explained: np.ndarray, chance: float) -> Check:
     return _check(
         "site",
         share <= MAX_SHARE_BETWEEN_SUBJECTS or chance >= SIGNIFICANT,
-        f"Site explains up to {share:.0%} of the variance in subjects' occupancy ({state})",
+        f"Site explains up to {percent(share, MAX_SHARE_BETWEEN_SUBJECTS)} of the variance in "
+        f"subjects' occupancy ({state})",
         "A state may be a scanner or a protocol; see whether group effects hold within each site",
     )
 
@@ -200,7 +227,8 @@ def reliability(values: dict[str, float], relied_on: bool) -> Check:
     return _check(
         "reliability",
         passed,
-        f"The reliability between the halves of a run is r = {occupancy:.2f} for occupancy"
+        "The reliability between the halves of a run is r = "
+        f"{_apart(occupancy, MIN_RELIABILITY, 2)} for occupancy"
         + (f" and {dwell:.2f} for dwell time" if np.isfinite(dwell) else "")
         + (", so one subject's values say little" if passed is not True else ""),
         "That limits correlations with scores, and prediction; longer runs would help",
@@ -213,7 +241,7 @@ def no_states_baseline(gain: float, error: float | None, baseline: str, excused:
     return _check(
         "no_states_baseline",
         True if wins else None if excused else False,
-        _against(gain, error, f"a model without states ({baseline})"),
+        _against(gain, error, f"under one without states ({baseline})"),
         "Autocorrelation alone predicts these data as well or better",
     )
 
@@ -222,7 +250,7 @@ def surrogates(gain: float, error: float | None, tr: float) -> Check:
     return _check(
         "surrogates",
         beats_surrogates(gain, error, tr),
-        _against(gain, error, "its score on their stationary surrogates"),
+        _against(gain, error, "one of surrogate data, which have no states"),
         "The data look hardly more like these states than data without states do",
     )
 

@@ -11,28 +11,37 @@ from hmmfmri.errors import InputError
 FEATURE_SETS = ("dynamic", "static", "combined")
 N_FOLDS = 5
 _Z = 1.959964
+# Two subjects who look alike each raise the other's held-out score, so every chance likeness counts
+# twice. That doubles the variance of an AUC, against that of independent scores.
+_CROSS_VALIDATION = 2
 
 
 class Diagnoses(NamedTuple):
-    """For each subject, whether they are a patient, and their site ("" for none)."""
+    """For each subject: whether they are a patient, their site ("" for none), their family."""
 
     patient: np.ndarray
     sites: np.ndarray
+    families: np.ndarray
 
     @property
     def by_site(self) -> bool:
         return len(set(self.sites)) > 1
 
     def take(self, subjects: np.ndarray) -> "Diagnoses":
-        return Diagnoses(self.patient[subjects], self.sites[subjects])
+        return Diagnoses(*(part[subjects] for part in self))
 
     def _subject_folds(self, seed: int) -> np.ndarray:
-        order = np.random.default_rng(seed).permutation(len(self.patient))
-        order = order[np.argsort(self.patient[order], kind="stable")]
-        return np.argsort(order) % N_FOLDS
+        """Whole families are dealt out in turn: those of controls first, then of patients."""
+        _, family, sizes = np.unique(self.families, return_inverse=True, return_counts=True)
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        shares = np.bincount(family, self.patient) / sizes
+        return (np.argsort(order[np.argsort(shares[order], kind="stable")]) % N_FOLDS)[family]
 
     def _site_folds(self) -> np.ndarray:
-        _, site, sizes = np.unique(self.sites, return_inverse=True, return_counts=True)
+        """A family goes with the site of its first member."""
+        _, first, family = np.unique(self.families, return_index=True, return_inverse=True)
+        sites = self.sites[first][family]
+        _, site, sizes = np.unique(sites, return_inverse=True, return_counts=True)
         loads, folds = np.zeros(N_FOLDS), np.zeros(len(sizes), int)
         for largest in np.argsort(-sizes, kind="stable"):
             folds[largest] = loads.argmin()
@@ -54,8 +63,8 @@ class Diagnoses(NamedTuple):
         folds = self._site_folds() if self.by_site else self._subject_folds(seed)
         if not self._trainable(folds):
             raise InputError(
-                "--predict holds out whole sites, and nearly all of the patients or of the "
-                "controls are at one site, so none are left to learn from. Leave --predict out."
+                "--predict holds out whole sites and families, and nearly all of the patients or "
+                "of the controls are in one, so none are left to learn from. Leave --predict out."
             )
         return folds
 
@@ -98,14 +107,15 @@ def auc(scores: np.ndarray, patient: np.ndarray) -> float:
     return float(np.mean(ranks) / len(controls))
 
 
-def auc_interval(area: float, patient: np.ndarray) -> list[float]:
+def auc_interval(area: float, labels: Diagnoses) -> list[float]:
     """The AUCs from which `area` is within 1.96 standard errors.
 
     The error is that of each candidate AUC under exponential scores, so the interval keeps a width
-    when the groups separate perfectly.
+    when the groups separate perfectly. Relatives are taken to say no more than one of them would.
     """
-    sizes = np.bincount(patient)
+    sizes, relatives = np.bincount(labels.patient), np.bincount(labels.families)[labels.families]
+    limit = _Z**2 * _CROSS_VALIDATION * relatives.mean() / sizes.prod()
     true = np.append(np.linspace(0, 1, 10_001), area)
     overlap = 1 + (sizes.mean() - 1) * ((1 - true) / (2 - true) + true / (1 + true))
-    inside = true[(true - area) ** 2 <= _Z**2 * true * (1 - true) * overlap / sizes.prod()]
+    inside = true[(true - area) ** 2 <= limit * true * (1 - true) * overlap]
     return [float(inside.min()), float(inside.max())]

@@ -69,6 +69,13 @@ class Reference:
                 placed[1, :, column] = (own - ordered.mean()) / ordered.std(ddof=1)
         return placed
 
+    def place_all(self, units: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+        """`place`, for each of the `units` in their own session and task."""
+        placed = np.zeros((2, *values.shape))
+        for (session, task), cell in units.fillna("").groupby(["session", "task"]):
+            placed[:, cell.index] = self.place(values[cell.index], str(session), str(task))
+        return placed
+
     def write(self, path: Path) -> None:
         header: dict = {
             "control": self.control,

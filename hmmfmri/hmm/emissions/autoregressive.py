@@ -172,8 +172,9 @@ def autoregressive_problem(
     pooled = Autoregression.pooled(Pool.of(blocks, lags), size, covariance_type, zero_mean)
     spread = {"full": size * (size + 1) // 2, "diag": size}.get(covariance_type, 0)
     parameters = spread + (0 if zero_mean else size * (size * lags + 1))
+    shared = {"tied": size * (size + 1) // 2, "spherical": 1}.get(covariance_type, 0)
     plain = autoregressive_problem(blocks, terms._replace(frame_weight=1), 0) if lags else None
-    return Problem(blocks, pooled, parameters, *terms, without_lags=plain)
+    return Problem(blocks, pooled, parameters, *terms, without_lags=plain, shared_parameters=shared)
 
 
 def run_autoregression(

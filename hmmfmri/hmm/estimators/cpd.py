@@ -24,19 +24,58 @@ from hmmfmri.signals.discretise import discretise, quantile_edges
 class CoupledCPDHMM(HMM):
     """In state k, channel d shows symbol m with probability `emissionprob_[d, k, m]`.
 
-    A missing value is marginalised. `HMM` has the common parameters.
+    A missing value is marginalised. For BOLD, see `fit_states` and `Preparation`.
 
     Parameters
     ----------
-    n_bins
-        Quantile bins for each channel, learnt in `fit` and kept in `bin_edges_`. With None, the
-        input already holds symbols 0..M-1.
-    solver
-        "coupled" decomposes all cross-channel probability tensors together. "uncoupled" decomposes
-        each channel's own, and needs at least as many symbols as states. "baum-welch" is EM from
-        random starts.
-    refine
+    n_states : int, default=6
+        Fitted states are ordered by falling occupancy.
+    n_bins : int or None, default=4
+        Quantile bins for each channel. With None, the input already holds symbols 0..M-1.
+    solver : {"coupled", "uncoupled", "baum-welch"}, default="coupled"
+        Decompose all cross-channel probability tensors together; or each channel's own, which
+        needs at least as many symbols as states; or run EM from random starts.
+    refine : bool, default=True
         Finish a decomposition with EM.
+    n_restarts : int, optional
+        The most starts that the search may use; 1 means one start and no search.
+    exhaustive : bool, default=False
+        Search until several starts have reached the highest optimum. That is more repeatable for
+        states with few parameters, and slow for others.
+    max_iter, tol : int and float, default=500 and 1e-5
+        EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
+    shrinkage : float or "auto", default="auto"
+        Pseudo-frames of the pooled data that each state is given.
+    frame_weight : float, default=1
+        The share of an independent observation that a frame counts for; see `Preparation`.
+    random_state : int or generator, optional
+        Seeds the starts, and `sample`.
+
+    Attributes
+    ----------
+    emissionprob_ : ndarray of shape (channels, states, symbols)
+    bin_edges_ : ndarray of shape (channels, n_bins - 1)
+    startprob_, transmat_ : ndarrays of shape (states,) and (states, states)
+        The probability of the first state, and of each state after the row's.
+    converged_, n_iter_, n_parameters_ : bool, int and int
+        Whether EM stopped before `max_iter`, its steps, and the model's free parameters.
+    n_features_in_, feature_names_in_ : int and ndarray
+        The channels of `fit`, and their names if it was given DataFrames.
+
+    References
+    ----------
+    Anandkumar A, Ge R, Hsu D, Kakade SM, Telgarsky M (2014). Tensor decompositions for learning
+    latent variable models. Journal of Machine Learning Research 15, 2773-2832.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hmmfmri import CoupledCPDHMM
+    >>> levels = np.tile(np.repeat([0.0, 5.0], [30, 10]), 5)[:, None]
+    >>> run = levels + np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = CoupledCPDHMM(2, random_state=0).fit([run])
+    >>> model.predict([run])[0][27:33].tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
     n_bins: int | None = 4
@@ -45,7 +84,21 @@ class CoupledCPDHMM(HMM):
     _training_alphabet: tuple[int, ...] = field(default=(), init=False)
 
     def sample(self, n_frames: int, random_state: Seed = None) -> tuple[np.ndarray, np.ndarray]:
-        """One simulated run and its states. With `n_bins`, each symbol is a value in its bin."""
+        """Simulate one run.
+
+        Parameters
+        ----------
+        n_frames : int
+            Its length.
+        random_state : int or generator, optional
+            By default the model's own.
+
+        Returns
+        -------
+        values : ndarray of shape (frames, channels)
+            Symbols, or with `n_bins` the middles of their bins.
+        states : ndarray of shape (frames,)
+        """
         symbols, path = super().sample(n_frames, random_state)
         if self.n_bins is None:
             return symbols, path

@@ -24,16 +24,57 @@ from hmmfmri.hmm.kernels import lagged
 class GaussianHMM(HMM):
     """In state k, a frame is drawn from N(`means_[k]`, `covars_[k]`).
 
-    A frame with any missing value adds no evidence. `HMM` has the common parameters.
+    A frame with any missing value adds no evidence. For BOLD, see `fit_states` and `Preparation`.
 
     Parameters
     ----------
-    covariance_type
-        "full" or "diag" for each state's own; "tied" for one that all states share; "spherical"
-        for one variance in all states and channels. `covars_` is always states x channels x
-        channels.
-    zero_mean
+    n_states : int, default=6
+        Fitted states are ordered by falling occupancy.
+    covariance_type : {"full", "diag", "tied", "spherical"}, default="full"
+        Each state's own, whole or diagonal; one that all states share; or one variance in all
+        states and channels.
+    zero_mean : bool, default=False
         Hold the means at zero, so that states differ in covariance alone.
+    n_restarts : int, optional
+        The most starts that the search may use; 1 means one start and no search.
+    exhaustive : bool, default=False
+        Search until several starts have reached the highest optimum. That is more repeatable for
+        states with few parameters, and slow for others.
+    max_iter, tol : int and float, default=500 and 1e-5
+        EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
+    shrinkage : float or "auto", default="auto"
+        Pseudo-frames of the pooled data that each state is given.
+    frame_weight : float, default=1
+        The share of an independent observation that a frame counts for; see `Preparation`.
+    random_state : int or generator, optional
+        Seeds the starts, and `sample`.
+
+    Attributes
+    ----------
+    means_ : ndarray of shape (states, channels)
+    covars_ : ndarray of shape (states, channels, channels)
+        Of this shape for every `covariance_type`.
+    startprob_, transmat_ : ndarrays of shape (states,) and (states, states)
+        The probability of the first state, and of each state after the row's.
+    converged_, n_iter_, n_parameters_ : bool, int and int
+        Whether EM stopped before `max_iter`, its steps, and the model's free parameters.
+    n_features_in_, feature_names_in_ : int and ndarray
+        The channels of `fit`, and their names if it was given DataFrames.
+
+    References
+    ----------
+    Rabiner LR (1989). A tutorial on hidden Markov models and selected applications in speech
+    recognition. Proceedings of the IEEE 77(2), 257-286.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hmmfmri import GaussianHMM
+    >>> levels = np.tile(np.repeat([0.0, 5.0], [30, 10]), 5)[:, None]
+    >>> run = levels + np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = GaussianHMM(2, random_state=0).fit([run])
+    >>> model.predict([run])[0][27:33].tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
     covariance_type: str = "full"

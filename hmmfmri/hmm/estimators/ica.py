@@ -25,17 +25,60 @@ class ICAHMM(HMM):
     Source i is an autoregression with coefficients `ar_coefs_[k, i]`. Its innovations have unit
     variance and a density proportional to exp(-b |e| ** `shape_[k, i]`): shape 1 is Laplace, and 2
     Gaussian. A state's sources are ordered by the variance that their innovations bring. A frame
-    adds no evidence if it or one of its lags has a missing value. `HMM` has the common parameters.
+    adds no evidence if it or one of its lags has a missing value.
 
     Parameters
     ----------
-    lags
+    n_states : int, default=6
+        Fitted states are ordered by falling occupancy.
+    lags : int, default=1
         The order of the autoregressions. 0 is plain HMM-ICA.
-    predictive
+    predictive : bool, default=True
         Whether the autoregressions help to tell the states apart. If not, the sources themselves
         have the variance and the density above, in `sample` too, and `ar_coefs_` is learnt once
         the states are known. That suits states which differ in their means: predicting a frame
         from the last one absorbs those.
+    n_restarts : int, optional
+        The most starts that the search may use; 1 means one start and no search.
+    exhaustive : bool, default=False
+        Search until several starts have reached the highest optimum. That is more repeatable for
+        states with few parameters, and slow for others.
+    max_iter, tol : int and float, default=500 and 1e-4
+        EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
+    shrinkage : float or "auto", default="auto"
+        Pseudo-frames of the pooled data that each state is given.
+    frame_weight : float, default=1
+        The share of an independent observation that a frame counts for; see `Preparation`.
+    random_state : int or generator, optional
+        Seeds the starts, and `sample`.
+
+    Attributes
+    ----------
+    means_ : ndarray of shape (states, channels)
+    unmixing_, mixing_ : ndarrays of shape (states, channels, channels)
+    ar_coefs_ : ndarray of shape (states, sources, lags)
+    shape_ : ndarray of shape (states, sources)
+    startprob_, transmat_ : ndarrays of shape (states,) and (states, states)
+        The probability of the first state, and of each state after the row's.
+    converged_, n_iter_, n_parameters_ : bool, int and int
+        Whether EM stopped before `max_iter`, its steps, and the model's free parameters.
+    n_features_in_, feature_names_in_ : int and ndarray
+        The channels of `fit`, and their names if it was given DataFrames.
+
+    References
+    ----------
+    Penny WD, Everson RM, Roberts SJ (2000). Hidden Markov independent component analysis. In
+    Girolami M (ed.), Advances in Independent Component Analysis. Springer.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hmmfmri import ICAHMM
+    >>> levels = np.tile(np.repeat([0.0, 5.0], [30, 10]), 5)[:, None]
+    >>> run = levels + np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = ICAHMM(2, predictive=False, random_state=0).fit([run])
+    >>> model.mixing_.shape
+    (2, 3, 3)
     """
 
     lags: int = 1
@@ -48,7 +91,17 @@ class ICAHMM(HMM):
         return np.linalg.inv(self.unmixing_)
 
     def spectra(self, frequencies: np.ndarray) -> np.ndarray:
-        """States x sources x frequencies (cycles a frame): each source's power density."""
+        """Each source's power density.
+
+        Parameters
+        ----------
+        frequencies : array
+            In cycles a frame.
+
+        Returns
+        -------
+        ndarray of shape (states, sources, frequencies)
+        """
         delays = np.exp(-2j * np.pi * np.outer(np.arange(1, self.lags + 1), frequencies))
         return 1 / np.abs(1 - self.ar_coefs_ @ delays) ** 2
 
@@ -64,6 +117,7 @@ class ICAHMM(HMM):
     def _learn(self, arrays: Sequence[np.ndarray], solve: Solver) -> None:
         super()._learn(arrays, solve)
         if self.lags != self._scored_lags:
+            self.n_parameters_ += self.n_states * self.n_features_in_ * self.lags
             posteriors = np.concatenate(self.predict_proba(arrays))
             with threads():
                 blocks = pack(arrays, partial(lagged.encode, lags=self.lags))

@@ -21,7 +21,7 @@ from hmmfmri.hmm.estimators.unsupervised import HMM
 from hmmfmri.hmm.fitting.em import Ascent, Model, Problem
 from hmmfmri.hmm.kernels import lagged
 
-_SETTLED = 1e-4
+_SETTLED = 1e-4  # nats a frame; the Markov fit has only to find the states
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -30,19 +30,62 @@ class SegmentHMM(HMM):
 
     Meanwhile x[t] = `intercepts_[k]` + sum_l `ar_coefs_[k, l]` @ x[t - 1 - l] + N(0, `covars_[k]`).
     A run's first and last visits are censored. A frame adds no evidence if it or one of its lags
-    has a missing value. `HMM` has the common parameters.
+    has a missing value.
 
     Parameters
     ----------
-    lags
+    n_states : int, default=6
+        Fitted states are ordered by falling occupancy.
+    lags : int, default=1
         The order of the autoregression. 0 is the explicit-duration Gaussian HMM.
-    duration
-        "negative-binomial", "poisson" (each plus one frame), "nonparametric" or "geometric".
-    max_duration
+    duration : {"negative-binomial", "poisson", "nonparametric", "geometric"}
+        The family of the visits' lengths; the first two are shifted by one frame.
+    max_duration : int, default=50
         The columns of `durations_`. The last holds all longer visits, which go on for each further
         frame with probability `duration_tail_`.
-    covariance_type
+    covariance_type : str, default="full"
         As in `GaussianHMM`.
+    n_restarts : int, optional
+        The most starts that the search may use; 1 means one start and no search.
+    exhaustive : bool, default=False
+        Search until several starts have reached the highest optimum. That is more repeatable for
+        states with few parameters, and slow for others.
+    max_iter, tol : int and float, default=500 and 1e-5
+        EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
+    shrinkage : float or "auto", default="auto"
+        Pseudo-frames of the pooled data that each state is given.
+    frame_weight : float, default=1
+        The share of an independent observation that a frame counts for; see `Preparation`.
+    random_state : int or generator, optional
+        Seeds the starts, and `sample`.
+
+    Attributes
+    ----------
+    durations_ : ndarray of shape (states, max_duration)
+    duration_tail_, mean_durations_ : ndarrays of shape (states,)
+    intercepts_ : ndarray of shape (states, channels)
+    ar_coefs_ : ndarray of shape (states, lags, channels, channels)
+    covars_ : ndarray of shape (states, channels, channels)
+    startprob_, transmat_ : ndarrays of shape (states,) and (states, states)
+        The probability of the first state, and of each state after the row's.
+    converged_, n_iter_, n_parameters_ : bool, int and int
+        Whether EM stopped before `max_iter`, its steps, and the model's free parameters.
+    n_features_in_, feature_names_in_ : int and ndarray
+        The channels of `fit`, and their names if it was given DataFrames.
+
+    References
+    ----------
+    Yu SZ (2010). Hidden semi-Markov models. Artificial Intelligence 174(2), 215-243.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hmmfmri import SegmentHMM
+    >>> levels = np.tile(np.repeat([0.0, 5.0], [30, 10]), 5)[:, None]
+    >>> run = levels + np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = SegmentHMM(2, lags=0, random_state=0).fit([run])
+    >>> model.mean_durations_.round(-1).tolist()
+    [30.0, 10.0]
     """
 
     lags: int = 1
@@ -68,6 +111,11 @@ class SegmentHMM(HMM):
 
     def _problem(self, blocks: Sequence[Block]) -> Problem:
         return autoregressive_problem(blocks, self._terms, self.lags, self.covariance_type)
+
+    @property
+    def _leaving_parameters(self) -> int:
+        counts = {"negative-binomial": 2, "nonparametric": self.max_duration}
+        return self.n_states - 2 + counts.get(self.duration, 1)  # no state follows itself
 
     def _finish(self, ascent: Ascent) -> Ascent:
         """States are found under a Markov chain, which is cheaper and commits to no length."""

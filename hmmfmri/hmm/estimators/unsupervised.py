@@ -1,6 +1,5 @@
 """Fitting, decoding and sampling for every model that learns its states without labels."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -10,12 +9,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from hmmfmri.errors import InputError
-from hmmfmri.hmm.blocks import Block, check_runs, count_usable, pack, thin
+from hmmfmri.hmm.blocks import Block, count_usable, pack, thin
 from hmmfmri.hmm.estimators.base import Decoding, Estimator
 from hmmfmri.hmm.fitting.em import Ascent, Model, Problem, Terms, weighted_table
 from hmmfmri.hmm.fitting.search import anchored, exhaust, search
 from hmmfmri.hmm.fitting.starts import from_weights, random_start
 from hmmfmri.hmm.parallel import ordered_map, threads
+from hmmfmri.hmm.runs import as_list, check_runs, first_names, without_targets
 from hmmfmri.limits import MAX_STATES
 
 Result = TypeVar("Result")
@@ -48,31 +48,7 @@ def decode_block(chain: Any, table: np.ndarray, block: Block) -> list[Decoding]:
 
 @dataclass(repr=False, eq=False)
 class HMM(Estimator, ABC):
-    """A hidden Markov model fitted by EM to many runs at once.
-
-    `runs` is a list of frames x channels arrays of any lengths, with NaN where a value is missing.
-
-    Parameters
-    ----------
-    n_states
-        The number of states. Fitted states are ordered by falling occupancy.
-    n_restarts
-        The most starts that the search may use; None leaves it to the search, and 1 means one
-        start and no search.
-    exhaustive
-        Go on until several starts have reached the highest optimum, and turn to a consensus only
-        if none do. That is more repeatable for states with few parameters, and slow for others.
-    max_iter, tol
-        EM stops after `max_iter` steps, or when two in a row gain under `tol` nats a frame.
-    shrinkage
-        Pseudo-frames of the pooled data that each state is given. "auto" gives more to states
-        with many parameters, and next to none to states that lie far apart.
-    frame_weight
-        The share of an independent observation that a frame counts for. Below 1, neighbouring
-        frames of a smooth series no longer outvote the chain. It scales every log-likelihood.
-    random_state
-        Seeds the starts, and `sample`.
-    """
+    """A hidden Markov model fitted by EM to many runs at once. Subclasses document it."""
 
     n_states: int = 6
     _: KW_ONLY
@@ -84,8 +60,24 @@ class HMM(Estimator, ABC):
     frame_weight: float = 1.0
     random_state: Seed = None
 
-    def fit(self, runs: Iterable[Any], y: None = None) -> Self:
-        """Learn the model from `runs`. `y` is there for scikit-learn's tools, and ignored."""
+    def fit(self, runs: Iterable[Any], y: Any = None, *, lengths: Any = None) -> Self:
+        """Learn the model. If that fails, the earlier one stays.
+
+        Parameters
+        ----------
+        runs : list of arrays or DataFrames
+            Frames x channels, of any lengths. NaN, `pd.NA` and masked values are missing.
+        y : optional
+            Ignored if it has an entry for each of `runs`, as scikit-learn's tools pass it.
+            Otherwise it is `lengths`, as in hmmlearn.
+        lengths : list of int, optional
+            The frames of each run, where `runs` is one table that holds them end to end.
+
+        Returns
+        -------
+        self
+        """
+        runs = without_targets(runs, y, lengths)
         generator = as_generator(self.random_state)
         return self._fit(
             runs, lambda draft, arrays, problem: draft._solve(arrays, problem, generator)
@@ -98,11 +90,11 @@ class HMM(Estimator, ABC):
 
         Parameters
         ----------
-        runs
-            Frames x channels arrays.
-        posteriors
+        runs : list of arrays or DataFrames
+            As in `fit`.
+        posteriors : list of arrays
             For each run, the frames x states probabilities to start from, such as another model's.
-        hold
+        hold : bool
             Keep the states near `posteriors`, as a consensus fit does. Otherwise EM is free.
 
         Returns
@@ -120,14 +112,14 @@ class HMM(Estimator, ABC):
         return self._fit(runs, solve)
 
     def _fit(self, runs: Iterable[Any], solve: Solver) -> Self:
-        self._check_parameters()
-        # A copy learns, so that a fit that fails leaves the earlier model.
-        draft = copy.copy(self)
-        draft._learn(check_runs(runs), solve)
-        vars(self).update({name: item for name, item in vars(draft).items() if name.endswith("_")})
+        runs = as_list(runs)
+        with self._learning(first_names(runs)) as draft:
+            draft._learn(check_runs(runs), solve)
         return self
 
     def _learn(self, arrays: Sequence[np.ndarray], solve: Solver) -> None:
+        if sum(map(len, arrays)) == 1:
+            raise InputError("One sample cannot carry states: give frames x channels; n_samples=1.")
         with threads():
             self._prepare(arrays)
             problem = self._pose(arrays)
@@ -145,37 +137,99 @@ class HMM(Estimator, ABC):
         self.history_ = np.array(ascent.history)
         self.consensus_ = ascent.problem.anchor is not None
         self.shrinkage_ = ascent.current.extra * problem.n_frames
-        self.n_parameters_ = self.n_states * (problem.state_parameters + self.n_states) - 1
+        per_state = problem.state_parameters + self._leaving_parameters
+        self.n_parameters_ = self.n_states * (per_state + 1) - 1 + problem.shared_parameters
 
-    def decode(self, runs: Iterable[Any]) -> list[Decoding]:
-        """Each run's path, posteriors and frame log-likelihoods, from one pass."""
-        return self._apply(runs, decode_block)
+    def decode(self, runs: Iterable[Any], lengths: Any = None) -> list[Decoding]:
+        """Each run's path, posteriors and frame log-likelihoods, from one pass.
 
-    def predict(self, runs: Iterable[Any]) -> list[np.ndarray]:
-        """Each run's most probable sequence of states (Viterbi), numbered from 0."""
+        Parameters
+        ----------
+        runs : list of arrays or DataFrames
+            Frames x channels. DataFrames' columns are matched to those of `fit` by name.
+        lengths : list of int, optional
+            As in `fit`.
+
+        Returns
+        -------
+        list of Decoding
+            With the fields `path`, `posteriors` and `log_likelihood`.
+        """
+        return self._apply(as_list(runs, lengths), decode_block)
+
+    def predict(self, runs: Iterable[Any], lengths: Any = None) -> list[np.ndarray]:
+        """Each run's most probable sequence of states (Viterbi), numbered from 0.
+
+        Parameters
+        ----------
+        runs : list of arrays or DataFrames
+            Frames x channels. DataFrames' columns are matched to those of `fit` by name.
+        lengths : list of int, optional
+            As in `fit`.
+
+        Returns
+        -------
+        list of arrays of shape (frames,)
+        """
         return self._apply(
-            runs, lambda chain, table, block: block.split(chain.best_path(table, block.bounds))
+            as_list(runs, lengths),
+            lambda chain, table, block: block.split(chain.best_path(table, block.bounds)),
         )
 
-    def predict_proba(self, runs: Iterable[Any]) -> list[np.ndarray]:
-        """Each run's frames x states posterior probabilities."""
+    def predict_proba(self, runs: Iterable[Any], lengths: Any = None) -> list[np.ndarray]:
+        """Each state's probability in each frame, given the whole run.
+
+        Parameters
+        ----------
+        runs : list of arrays or DataFrames
+            Frames x channels. DataFrames' columns are matched to those of `fit` by name.
+        lengths : list of int, optional
+            As in `fit`.
+
+        Returns
+        -------
+        list of arrays of shape (frames, states)
+        """
 
         def visit(chain: Any, table: np.ndarray, block: Block) -> list[np.ndarray]:
             posteriors = chain.smooth(table, block.bounds).posteriors
             return block.split(np.ascontiguousarray(posteriors[:, : self.n_states]))
 
-        return self._apply(runs, visit)
+        return self._apply(as_list(runs, lengths), visit)
 
-    def score(self, runs: Iterable[Any], y: None = None) -> float:
-        """The total log-likelihood, in nats."""
+    def score(self, runs: Iterable[Any], y: Any = None, *, lengths: Any = None) -> float:
+        """The total log-likelihood, in nats.
+
+        Parameters
+        ----------
+        runs, y, lengths
+            As in `fit`.
+
+        Returns
+        -------
+        float
+        """
 
         def visit(chain: Any, table: np.ndarray, block: Block) -> list[float]:
             return [chain.smooth(table, block.bounds).log_likelihood.sum()]
 
-        return float(sum(self._apply(runs, visit)))
+        return float(sum(self._apply(without_targets(runs, y, lengths), visit)))
 
     def sample(self, n_frames: int, random_state: Seed = None) -> tuple[np.ndarray, np.ndarray]:
-        """One simulated run: its frames x channels values, and its states."""
+        """Simulate one run.
+
+        Parameters
+        ----------
+        n_frames : int
+            Its length.
+        random_state : int or generator, optional
+            By default the model's own.
+
+        Returns
+        -------
+        values : ndarray of shape (frames, channels)
+        states : ndarray of shape (frames,)
+        """
         if n_frames < 1:
             raise InputError(f"n_frames must be at least 1; got {n_frames}.")
         emission, chain = self._model()
@@ -197,7 +251,8 @@ class HMM(Estimator, ABC):
     ) -> list[Result]:
         emission, chain = self._model()
         with threads():
-            blocks = pack(check_runs(runs, emission.n_channels), self._encode)
+            arrays = check_runs(runs, emission.n_channels, self._names, type(self).__name__)
+            blocks = pack(arrays, self._encode)
             table = partial(weighted_table, emission, frame_weight=self.frame_weight)
             parts = ordered_map(lambda block: visit(chain, table(block), block), blocks)
             return [each for part in parts for each in part]
@@ -223,6 +278,11 @@ class HMM(Estimator, ABC):
     @property
     def _terms(self) -> Terms:
         return Terms(self.n_states, self.shrinkage, self.max_iter, self.frame_weight)
+
+    @property
+    def _leaving_parameters(self) -> int:
+        """Those that say when one state is left, and for which other."""
+        return self.n_states - 1
 
     def _solve(
         self, runs: Sequence[np.ndarray], problem: Problem, generator: np.random.Generator

@@ -120,6 +120,7 @@ class Problem:
     begin: Callable[[Arrays, float], Emission] | None = None
     without_lags: "Problem | None" = None  # the same frames under a plain Gaussian emission
     anchor: np.ndarray | None = None  # states x frames posteriors that the emission is held near
+    shared_parameters: int = 0  # those of the emission that belong to no one state
     effort: Effort = field(default_factory=Effort)
     n_frames: int = field(init=False)
 

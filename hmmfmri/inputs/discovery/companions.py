@@ -10,7 +10,6 @@ from hmmfmri.inputs.discovery.names import comparable
 from hmmfmri.inputs.tables.text import is_number
 
 VARIANTS = ("hash", "filt", "reg")  # tell apart the files of several ways to denoise one run
-TR_RANGE = (0.01, 30.0)  # seconds; beyond it, the value is in other units
 
 
 class Sidecar(NamedTuple):

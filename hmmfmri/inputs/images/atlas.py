@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from nibabel.cifti2 import Cifti2Image, LabelAxis
 
 from hmmfmri.errors import InputError
 from hmmfmri.inputs.discovery.names import label, parse_name
 from hmmfmri.inputs.images.cifti import open_cifti
 from hmmfmri.inputs.images.labels import Region, labels_beside, name_labels, read_labels
-from hmmfmri.inputs.images.nifti import open_nifti
+from hmmfmri.inputs.images.nifti import is_image, name_of, open_nifti
 from hmmfmri.limits import MAX_REGIONS
 from hmmfmri.signals.maps import Maps
 
@@ -35,8 +36,16 @@ class Atlas:
     maps: Maps | None = None
 
 
-def is_cifti(path: str | Path) -> bool:
-    return str(path).lower().endswith((".dlabel.nii", ".dscalar.nii", ".dtseries.nii"))
+def is_cifti(source: Any) -> bool:
+    if is_image(source):
+        return isinstance(source, Cifti2Image)
+    return str(source).lower().endswith((".dlabel.nii", ".dscalar.nii", ".dtseries.nii"))
+
+
+def _has_labels(source: Any) -> bool:
+    if is_image(source):
+        return isinstance(source.header.get_axis(0), LabelAxis)
+    return str(source).lower().endswith(".dlabel.nii")
 
 
 def atlas_entity(path: Path) -> str:
@@ -45,9 +54,11 @@ def atlas_entity(path: Path) -> str:
     return label(parse_name(path.name).entities.get("atlas", stem))
 
 
-def read_atlas(path: Path) -> Atlas:
-    if not is_cifti(path):
-        with open_nifti(path) as image:
+def read_atlas(source: Any) -> Atlas:
+    """From a file, or a nibabel image."""
+    path = name_of(source)
+    if not is_cifti(source):
+        with open_nifti(source) as image:
             volumes = map(image.scaled, image.frames())
             if image.n_frames > 1:
                 return _of_maps(path, volumes, image.n_frames, image.shape, image.affine, {})
@@ -55,8 +66,8 @@ def read_atlas(path: Path) -> Atlas:
             # Scaling to bytes moves each label by up to half a step.
             slack = max(_WHOLE, 0.501 * abs(image.slope) * (abs(image.slope) < 0.9))
             return _of_labels(path, values.reshape(image.shape, order="F"), slack, image.affine, {})
-    if path.name.lower().endswith(".dlabel.nii"):
-        with open_cifti(path, "dlabel") as (data, maps, geometry):
+    if _has_labels(source):
+        with open_cifti(source, "dlabel") as (data, maps, geometry):
             if len(maps) > 1:
                 raise InputError(
                     f"{path} holds {len(maps)} parcellations. Keep one, as with `wb_command "
@@ -64,7 +75,7 @@ def read_atlas(path: Path) -> Atlas:
                 )
             names = {int(key): Region(name) for key, (name, _) in maps.label[0].items()}
             return _of_labels(path, np.asarray(data[0]), _WHOLE, geometry, names)
-    with open_cifti(path, "dscalar") as (data, maps, geometry):
+    with open_cifti(source, "dscalar") as (data, maps, geometry):
         if len(maps) == 1:
             return _of_labels(path, np.asarray(data[0]), _WHOLE, geometry, {})
         names = {number: Region(name) for number, name in enumerate(maps.name.tolist(), 1)}

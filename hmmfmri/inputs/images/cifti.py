@@ -16,6 +16,7 @@ from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
 from hmmfmri.errors import InputError
+from hmmfmri.inputs.images.nifti import is_image, name_of
 from hmmfmri.inputs.reading import reading
 from hmmfmri.limits import MAX_FRAMES
 
@@ -41,18 +42,18 @@ def _open(path: str | Path) -> tuple[Any, Any]:
         raise InputError(f"{path} is not a CIFTI-2 file, whatever its name says.")
     slope, intercept = nifti.get_slope_inter()
     shape, offset = nifti.get_data_shape()[4:], nifti.get_data_offset()
+    if offset + math.prod(shape) * nifti.get_data_dtype().itemsize > Path(path).stat().st_size:
+        raise InputError(f"{path} is cut short: it cannot hold {shape}. Restore it.")
     layout = shape, nifti.get_data_dtype(), offset, slope or 1.0, intercept or 0.0
     return ArrayProxy(str(path), layout, mmap=False), found[0].get_content()
 
 
 @contextmanager
-def open_cifti(path: str | Path, kind: str) -> Iterator[tuple[Any, Any, Any]]:
-    """The unread rows x columns array of a file of this kind, and its two axes."""
+def open_cifti(source: Any, kind: str) -> Iterator[tuple[Any, Any, Any]]:
+    """The unread rows x columns array of a file or an image of this kind, and its two axes."""
+    path = name_of(source)
     with reading(path, *_DAMAGE):
-        size = Path(path).stat().st_size
-        data, header = _open(path)
-        if data.offset + math.prod(data.shape) * data.dtype.itemsize > size:
-            raise InputError(f"{path} is cut short: it cannot hold {data.shape}. Restore it.")
+        data, header = (source.dataobj, source.header) if is_image(source) else _open(path)
         if data.shape[0] > MAX_FRAMES:
             raise InputError(f"{path} is past the limit of {MAX_FRAMES:,} frames.")
         axes = tuple(header.get_axis(axis) for axis in range(len(data.shape)))

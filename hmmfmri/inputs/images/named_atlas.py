@@ -46,6 +46,11 @@ def named_labels(atlas: Path) -> Path | None:
     )
 
 
+def template_for(space: str | None, is_image: bool) -> str | None:
+    """Tables need an atlas only for names and pictures, which any template gives."""
+    return space if is_image or (space or "").startswith("MNI") else DEFAULT_TEMPLATE
+
+
 def find_named_atlas(name: str, space: str | None) -> Path:
     """The atlas called `ATLAS[:DESC]` in this template, downloaded if the cache lacks it."""
     from templateflow import TemplateFlowClient

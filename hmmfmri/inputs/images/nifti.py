@@ -1,6 +1,7 @@
 """NIfTI files read one volume at a time, with their headers checked before memory is taken."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from hmmfmri.limits import MAX_FRAMES, MAX_VOXELS
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _BEST_COMPRESSION = 1032  # of deflate
+_FRAMES_AT_ONCE = 16  # of an array whose time axis is fastest, they fill a cache line
 _DAMAGE: tuple[Any, ...] = (EOFError, isal_zlib.error, HeaderDataError)
 
 
@@ -89,8 +91,46 @@ class Nifti:
         self._file.read(1)  # reaching the end has gzip verify its checksum
 
 
+class _InMemory(Nifti):
+    """A nibabel image, read as a file would be."""
+
+    def __init__(self, image: Any) -> None:
+        self.path, self.affine, self._image = name_of(image), image.affine, image
+        if image.ndim < 3 or math.prod(image.shape[4:]) > 1 or image.affine is None:
+            raise InputError(f"{self.path} is not a 3-D or 4-D image with an affine.")
+        self.shape, self.n_frames = image.shape[:3], math.prod(image.shape[3:])
+        self.slope, self.intercept = 1.0, 0.0
+        self._values = np.asanyarray(image.dataobj).reshape(*self.shape, -1)
+        self._dtype = np.result_type(self._values.dtype, np.uint8)
+
+    def frames(self) -> Iterator[np.ndarray]:
+        for start in range(0, self.n_frames, _FRAMES_AT_ONCE):
+            block = self._values[..., start : start + _FRAMES_AT_ONCE]
+            yield from (
+                np.asfortranarray(block, self._dtype).reshape(-1, block.shape[3], order="F").T
+            )
+
+
+def is_image(source: Any) -> bool:
+    """Whether this is a nibabel image, and not a path."""
+    if not hasattr(source, "dataobj") and not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"An image must be a path or a nibabel image; got {type(source).__name__}."
+        )
+    return hasattr(source, "dataobj")
+
+
+def name_of(source: Any) -> Path:
+    """What messages call a file or an image."""
+    return Path((source.get_filename() or "The image in memory") if is_image(source) else source)
+
+
 @contextmanager
-def open_nifti(path: str | Path) -> Iterator[Nifti]:
+def open_nifti(path: Any) -> Iterator[Nifti]:
+    """Open a file, or a nibabel image."""
+    if is_image(path):
+        yield _InMemory(path)
+        return
     with reading(path, *_DAMAGE), Path(path).open("rb") as file:
         size = Path(path).stat().st_size
         if file.peek(2)[:2] == _GZIP_MAGIC:
@@ -100,10 +140,12 @@ def open_nifti(path: str | Path) -> Iterator[Nifti]:
             yield Nifti(path, file, size)
 
 
-def read_volume(path: str | Path) -> tuple[np.ndarray, np.ndarray]:
+def read_volume(path: Any) -> tuple[np.ndarray, np.ndarray]:
     """The values and the affine of an image of one volume, such as a mask."""
     with open_nifti(path) as image:
         if image.n_frames != 1:
-            raise InputError(f"{path} holds {image.n_frames} volumes, and a mask must be one.")
+            raise InputError(
+                f"{image.path} holds {image.n_frames} volumes, and a mask must be one."
+            )
         (values,) = map(image.scaled, image.frames())
     return values.reshape(image.shape, order="F"), image.affine

@@ -15,6 +15,7 @@ AXES = ("rows", "columns")
 _SHORTEST_SCAN = 25  # frames; an axis that is shorter in every table is not time
 # Some tools drop the regions that a subject lacks, so sizes differ on that axis too, but by less.
 _FEW_DROPPED, _MANY_DROPPED = 0.15, 1 / 3
+_NEARLY_ALL = 0.85  # of the tables; a few may be damaged, and are then left out
 
 
 def survey(
@@ -94,7 +95,7 @@ def _by_sizes(grids: list[Grid], labels: list[int], example: str) -> str:
     is_time = (shortfalls > _FEW_DROPPED).sum() >= max(2, len(grids) / 20)
     is_time |= np.mean(shortfalls > _MANY_DROPPED) > 0.25
     is_time |= usual[short] < _SHORTEST_SCAN and (shortfalls > 0).any()
-    if is_time and np.mean(sizes[short] == usual[short]) > 0.9:
+    if is_time and np.mean(sizes[short] == usual[short]) > _NEARLY_ALL:
         return AXES[short]
     raise InputError(
         f"Tables such as {example} have {usual[0]} rows and {usual[1]} columns, and nothing says "

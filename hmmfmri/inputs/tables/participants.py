@@ -152,7 +152,8 @@ def _sources(settings: Settings) -> Iterator[tuple[Table, list[_Unit]]]:
 
 
 def _is_categorical(settings: Settings, name: str) -> bool:
-    return name in (settings.group_column, settings.site_column, *settings.categorical)
+    roles = settings.group_column, settings.site_column, settings.family_column
+    return name in (*roles, *settings.categorical)
 
 
 def _column(
@@ -169,7 +170,7 @@ def _column(
         main.require(name, "Check the spelling, or name another table with --participants.")
     given = [cell for *_, cells in parts for cell in cells if cell]
     numeric = not _is_categorical(settings, name) and (
-        name in (settings.tr_column, settings.fd_column, *settings.test) or _looks_numeric(given)
+        name in (settings.tr_column, settings.fd_column) or _looks_numeric(given)
     )
     spellings = one_spelling(given, settings.control)
     advice = "List words for a missing value in --na-values, or name the column in --categorical."

@@ -11,8 +11,10 @@ import numpy as np
 from hmmfmri.errors import InputError
 from hmmfmri.inputs.tables import titles
 from hmmfmri.inputs.tables.text import MISSING_NUMBER, Table, fold, is_number, read_rows
+from hmmfmri.store.text import from_text
 
 HEAD = 14  # rows that show a table's header and index
+_UNDAMAGED = 0.8  # of a header's steps; one wrong cell spoils two
 _LONG_RISE = 8  # steps in which whole values of a signal do not all rise by chance
 
 
@@ -65,12 +67,19 @@ def _are_measured(cells: list[str]) -> bool:
     return 2 * sum(map(_is_whole, numbers)) < len(numbers)
 
 
+def _mostly_counts(cells: list[str]) -> bool:
+    """Whether cells number their places, apart from a damaged one."""
+    return len(cells) > HEAD and np.mean(np.diff(floats(cells)) == 1) > _UNDAMAGED
+
+
 def _is_header(cells: list[str], below: list[str]) -> bool:
     # Words above words are a row's own names.
     lead = next((place for place, cell in enumerate(below) if not _is_word(cell)), 0)
     names = [name for name in cells[lead:] if name]
     numbers = [name for name in names if not _is_word(name)]
     if 2 * len(numbers) < len(names):
+        return True
+    if _mostly_counts(cells[lead:]) and _are_measured(below[:HEAD]):
         return True
     if titles.counts_up(numbers[:HEAD]) and not titles.counts_up(below[:HEAD]):
         return True
@@ -128,7 +137,7 @@ def _split_top(table: Table) -> tuple[Table, int, bool]:
         raise InputError(f"{table.path} has a header but no rows. Restore the file.")
     if header and len(header) == width - 1:
         header = ["", *header]  # R gives its row names no title
-    names = [name.lstrip("#").strip() for name in header]
+    names = [from_text(name.lstrip("#").strip()) for name in header]
     if header and _filled(names) != width:
         raise table.fault(
             rows[0], f"the header has {_filled(names)} cell(s), but rows have {width}."

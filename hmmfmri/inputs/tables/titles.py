@@ -12,6 +12,7 @@ TIME = SECONDS | {"timepoint", "frame", "volume", "vol", "subbrick", "secs", "ti
 OWNERS = {"subject", "subjectid", "participant", "participantid", "subj", "session", "run", "task"}
 _ABOUT = {"", "unnamed:0", "index", "file", "filename", "group", "site", "condition", "trialtype"}
 _ABOUT |= {"name", "label", "region", "roi", "network", "hemisphere", "age", "sex", "diagnosis"}
+_ABOUT |= {"remarks", "remark", "notes", "note", "comments", "comment"}
 _SUMMARIES = {"mean", "average", "avg", "median", "sd", "std", "stdev", "sem", "sum", "total"}
 _SUMMARIES |= {"min", "max", "count", "25%", "50%", "75%", "rowmean", "meansignal", "wholebrain"}
 _NUISANCE = {"global", "globalsignal", "globalmean", "gs", "background", "???", "censored"}

@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 
 from hmmfmri.errors import InputError
-from hmmfmri.inputs.discovery.companions import TR_RANGE, Companions, Sidecar
+from hmmfmri.inputs.discovery.companions import Companions, Sidecar
 from hmmfmri.inputs.discovery.folders import File
 from hmmfmri.inputs.tables.confounds import DVARS_THRESHOLD, SHORTEST_STRETCH, Confounds
 from hmmfmri.inputs.upstream.base import Facts, Tool, spread
-from hmmfmri.limits import MAX_FRAMES
+from hmmfmri.limits import MAX_FRAMES, TR_RANGE
 from hmmfmri.store.manifest import Run
 
 _FD_THRESHOLDS = (0.2, 0.5)  # of its strategies

@@ -5,10 +5,11 @@ import re
 import numpy as np
 
 from hmmfmri.errors import InputError
-from hmmfmri.inputs.discovery.companions import TR_RANGE, Companions, Sidecar
+from hmmfmri.inputs.discovery.companions import Companions, Sidecar
 from hmmfmri.inputs.discovery.folders import File
 from hmmfmri.inputs.tables.confounds import Confounds
 from hmmfmri.inputs.upstream.base import Facts, Tool
+from hmmfmri.limits import TR_RANGE
 from hmmfmri.signals.artefacts import blank_frames
 from hmmfmri.store.manifest import Run
 

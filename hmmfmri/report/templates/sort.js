@@ -15,5 +15,6 @@ for (const button of document.querySelectorAll(".sortable th button")) {
     };
     const column = heading.cellIndex;
     body.append(...[...body.rows].sort((a, b) => compare(a.cells[column], b.cells[column])));
+    heading.closest(".scroll").scrollTop = 0;
   });
 }

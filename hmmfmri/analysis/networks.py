@@ -1,4 +1,4 @@
-"""The networks that an atlas' regions belong to, and the names that they give to states."""
+"""The networks that an atlas' regions belong to."""
 
 import re
 from collections.abc import Sequence
@@ -42,21 +42,3 @@ def network_order(networks: Sequence[str]) -> np.ndarray:
     """The order of regions that puts each network together."""
     rank = {name: place for place, name in enumerate(dict.fromkeys(networks))} | {OTHER: np.inf}
     return np.argsort([rank[name] for name in networks], kind="stable")
-
-
-def name_states(maps: np.ndarray, networks: Sequence[str]) -> list[str]:
-    """Name each state of a states x regions table by its highest and lowest network."""
-    names = [name for name in dict.fromkeys(networks) if name != OTHER]
-    members = np.array(networks, dtype=str) == np.array(names, dtype=str)[:, None]
-    means = np.nan_to_num(maps) @ members.T / members.sum(axis=1) if names else maps[:, :0]
-    floor = 0.2 * np.abs(means).max(initial=0)
-    titles = []
-    for state, row in enumerate(means):
-        # A network is named only if it stands out within the state and among the states.
-        strong = np.flatnonzero(np.abs(row) > max(floor, 0.4 * np.abs(row).max(initial=0)))
-        ranked = strong[np.argsort(-np.abs(row[strong]), kind="stable")]
-        opposite = ranked[row[ranked] * row[ranked[:1]] < 0] if ranked.size else ranked
-        chosen = [*ranked[:1], *(opposite[:1] if opposite.size else ranked[1:2])]
-        parts = [f"{names[i]} {'↑' if row[i] > 0 else '↓'}" for i in chosen]
-        titles.append(", ".join(parts) or f"State {state + 1}")
-    return titles

@@ -1,0 +1,1 @@
+"""Whether the states themselves differ between subjects: their activity and connectivity."""

@@ -1,0 +1,1 @@
+"""Whether states keep time with a task, or with other subjects."""
