@@ -1,8 +1,10 @@
 """Runs packed into blocks, the unit of work of every pass over the data."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +15,27 @@ BLOCK_FRAMES = 4000
 _STRETCH = 400  # frames; long enough for a chain to forget where it was cut
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Block:
     """Whole runs, end to end."""
 
     values: np.ndarray  # frames x channels, read-only
     bounds: np.ndarray  # where each run starts, and the end of the last
     usable: np.ndarray  # for each frame, whether it adds evidence
 
-    @property
+    @cached_property
     def frames(self) -> np.ndarray:
         return np.flatnonzero(self.usable)
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        return np.flatnonzero(~self.usable)
+
+    @cached_property
+    def products(self) -> np.ndarray:
+        """The usable frames' sum of [1, x] times itself, in float64."""
+        values = np.hstack([np.ones((len(self.frames), 1)), self.values[self.frames]])
+        return values.T @ values
 
     def split(self, rows: np.ndarray) -> list[np.ndarray]:
         """One view of `rows` for each run."""

@@ -6,11 +6,12 @@ from hmmlearn import hmm
 from scipy import stats
 
 from hmmfmri import ICAHMM, CoupledCPDHMM, GaussianHMM, SegmentHMM
-from hmmfmri.hmm.blocks import pack
+from hmmfmri.hmm.blocks import pack, read_only
 from hmmfmri.hmm.emissions.autoregressive import Autoregression, Pool
 from hmmfmri.hmm.kernels.exponential import exponential_gradient, exponential_table
 from hmmfmri.hmm.kernels.lagged import pad_rows
 from hmmfmri.hmm.kernels.simd import padded
+from hmmfmri.hmm.kernels.symbols import codebook, look_up, tally
 from hmmfmri.simulate import sequences
 from testbed.scoring import with_truth
 
@@ -115,3 +116,16 @@ def test_the_source_gradient_equals_finite_differences(dtype, tolerance):
     )
     np.testing.assert_allclose(slopes, slope(0, maps), rtol=tolerance, atol=0.02)
     np.testing.assert_allclose(powers[1], slope(1, shapes), rtol=tolerance)
+
+
+@pytest.mark.parametrize("n_frames", [1, 701, 5503])
+@pytest.mark.parametrize(("n_channels", "n_symbols"), [(1, 2), (7, 1), (29, 4), (5, 15), (4, 255)])
+def test_symbol_kernels_equal_products_with_the_one_hot_code(n_frames, n_channels, n_symbols):
+    generator = np.random.default_rng(n_frames)
+    symbols = generator.integers(n_symbols + 1, size=(n_frames, n_channels), dtype=np.uint8)
+    code, symbols = symbols[:, :, None] == np.arange(n_symbols), read_only(symbols)
+    columns, weights = generator.random((n_channels, n_symbols, 9)), generator.random((n_frames, 9))
+    sums = tally(symbols, padded(weights), n_symbols)[:, :, :9]
+    np.testing.assert_allclose(sums, np.tensordot(code, weights, (0, 0)))
+    scores = look_up(symbols, codebook(columns))[:, :9]
+    np.testing.assert_allclose(scores, np.tensordot(code, columns))

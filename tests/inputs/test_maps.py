@@ -41,7 +41,9 @@ def test_extraction_equals_nilearns(tmp_path, case):
         mask = save(tmp_path / "mask.nii", np.indices(SHAPE)[0] > 2)
     atlas, bold = save(tmp_path / "maps.nii.gz", maps, affine), tmp_path / "bold.nii.gz"
     nib.save(nib.Nifti1Image(scan()[0], AFFINE, dtype="i2" if case == "scaled" else "f4"), bold)
-    expected = NiftiMapsMasker(atlas, mask_img=mask, standardize=None).fit_transform(bold)
+    # In single precision, nilearn's own rounding would exceed the tolerance on values near zero.
+    masker = NiftiMapsMasker(atlas, mask_img=mask, standardize=None, dtype="float64")
+    expected = masker.fit_transform(bold)
     np.testing.assert_allclose(parcellate(bold, atlas, mask=mask), expected, rtol=1e-4)
 
 

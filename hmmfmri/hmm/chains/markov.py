@@ -1,22 +1,27 @@
 """The Markov chain: forward-backward, Viterbi and sampling on a table of log-likelihoods."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hmmfmri.hmm.kernels.linear import add_weighted
 from hmmfmri.hmm.kernels.simd import (
-    LANES,
+    LINE,
     aligned,
     exp,
+    inlined,
     item,
     kernel,
-    load,
+    largest,
+    load_line,
+    log,
     maximum,
     padded,
     store,
     total,
-    zeros,
+    zero_line,
 )
 
 # Scaled recursions are exact as long as every state can be reached. So an impossible step is
@@ -44,7 +49,7 @@ class ChainCounts(NamedTuple):
 class Smoothed(NamedTuple):
     """What a chain makes of a block's table."""
 
-    posteriors: np.ndarray  # frames x states, padded to whole vectors
+    posteriors: np.ndarray  # frames x states, padded to whole lines
     log_likelihood: np.ndarray  # of each frame, given the frames before it
     counts: ChainCounts
 
@@ -91,17 +96,16 @@ class MarkovChain:
             Logits(self.values.start[order], self.values.transitions[order][:, order])
         )
 
+    @cached_property
+    def _steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Forwards and backwards: a row for each state that is left, and one for a run's edge."""
+        transmat, ones = self.transmat, np.ones(len(self.values.start))
+        return padded(np.vstack([transmat, self.startprob])), padded(np.vstack([transmat.T, ones]))
+
     def smooth(self, table: np.ndarray, bounds: np.ndarray) -> Smoothed:
-        transmat = self.transmat
-        n_states = len(transmat)
-        evidence, peaks = exponentiate(table, n_states)
-        posteriors, scales = _forward(
-            evidence, bounds, padded(np.vstack([transmat, self.startprob]))
-        )
-        pairs = _backward(evidence, bounds, padded(transmat.T), posteriors, scales)
-        starts = posteriors[bounds[:-1], :n_states].sum(axis=0)
-        counts = ChainCounts(starts, pairs[:, :n_states] * transmat)
-        return Smoothed(posteriors, np.log(scales) + peaks, counts)
+        size = len(self.values.start)
+        posteriors, log_likelihood, starts, pairs = _smooth(table, bounds, *self._steps)
+        return Smoothed(posteriors, log_likelihood, ChainCounts(starts[:size], pairs[:, :size]))
 
     def best_path(self, table: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         return _viterbi(table, bounds, safe_log(self.startprob), safe_log(self.transmat))
@@ -123,81 +127,103 @@ class MarkovChain:
 
 
 @kernel
-def exponentiate(table: np.ndarray, n_states: int) -> tuple[np.ndarray, np.ndarray]:
-    """Likelihoods relative to each frame's best, and the logarithm of that best."""
-    evidence, peaks = aligned(len(table), table.shape[1], table), np.empty(len(table))
+def exponentiate(table: np.ndarray, n_states: int, evidence: np.ndarray) -> np.ndarray:
+    """Write likelihoods relative to each frame's best, and return the logarithm of that best."""
+    width, peaks = table.shape[1], np.empty(len(table))
+    padding = np.zeros((1, width))
+    padding[0, n_states:] = -np.inf
     for frame in range(len(table)):
-        peak = table[frame, 0]
-        for state in range(1, n_states):
-            peak = max(peak, item(table, frame, state))
-        peaks[frame] = peak
-        for lane in range(0, table.shape[1], LANES):
+        best = load_line(table, frame, 0) + load_line(padding, 0, 0)
+        for lane in range(LINE, width, LINE):
+            best = maximum(best, load_line(table, frame, lane) + load_line(padding, 0, lane))
+        peaks[frame] = largest(best)
+    for lane in range(0, width, LINE):
+        for frame in range(len(table)):
             # Padding columns may lie above the peak; the chain multiplies them by zero.
-            drop = maximum(peak - load(table, frame, lane), 0.0)
+            drop = maximum(peaks[frame] - load_line(table, frame, lane), 0.0)
             store(evidence, frame, lane, exp(maximum(0.0 - drop, _LOWEST), False))
-    return evidence, peaks
+    return peaks
 
 
-@kernel
-def _forward(
-    evidence: np.ndarray, bounds: np.ndarray, steps: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Filtered probabilities, each row summing to its scale. `steps` ends with the start row."""
-    n_states, width = len(steps) - 1, steps.shape[1]
-    filtered, scales = aligned(len(evidence), width, evidence), np.empty(len(evidence))
-    for run in range(len(bounds) - 1):
-        inverse = 1.0
-        for frame in range(bounds[run], bounds[run + 1]):
-            mass = zeros(steps)
-            for lane in range(0, width, LANES):
-                if frame == bounds[run]:
-                    predicted = load(steps, n_states, lane)
-                else:
-                    predicted = zeros(steps)
-                    for state in range(n_states):
-                        predicted += item(filtered, frame - 1, state) * load(steps, state, lane)
-                # Dividing one frame late keeps the division off the recursion's critical path.
-                joint = predicted * (load(evidence, frame, lane) * inverse)
-                store(filtered, frame, lane, joint)
-                mass += joint
-            scales[frame] = total(mass)
-            inverse = 1 / scales[frame]
-    return filtered, scales
-
-
-@kernel
-def _backward(
+@inlined
+def _meet(
     evidence: np.ndarray,
-    bounds: np.ndarray,
-    reverse: np.ndarray,
+    forward: np.ndarray,
+    backward: np.ndarray,
     filtered: np.ndarray,
+    messages: np.ndarray,
+    future: np.ndarray,
     scales: np.ndarray,
-) -> np.ndarray:
-    """Turn `filtered` into posteriors in place. Returns pair counts over transition probability."""
-    n_states, width = reverse.shape
-    pairs = aligned(n_states, width, evidence)
-    pairs[:] = 0
+) -> None:
+    """Both recursions over one run. Each waits on its last step, so together they cost one.
+
+    A row of `filtered` sums to its scale, the frame's likelihood given those before it.
+    """
+    n_states, last = len(forward) - 1, len(evidence) - 1
+    early_inverse = late_inverse = 1.0
+    for early in range(len(evidence)):
+        late, early_mass, late_mass = last - early, zero_line(), zero_line()
+        for lane in range(0, evidence.shape[1], LINE):
+            if early:
+                ahead = behind = zero_line()
+                for state in range(n_states):
+                    ahead += item(filtered, early - 1, state) * load_line(forward, state, lane)
+                    behind += item(messages, late + 1, state) * load_line(backward, state, lane)
+            else:
+                ahead = load_line(forward, n_states, lane)
+                behind = load_line(backward, n_states, lane)
+            store(future, late, lane, behind)
+            # Dividing one frame late keeps the division off the recursion's critical path.
+            ahead *= load_line(evidence, early, lane) * early_inverse
+            behind *= load_line(evidence, late, lane) * late_inverse
+            store(filtered, early, lane, ahead)
+            store(messages, late, lane, behind)
+            early_mass, late_mass = early_mass + ahead, late_mass + behind
+        scales[0, early] = scale = total(early_mass)
+        early_inverse, late_inverse = 1 / scale, 1 / total(late_mass)
+
+
+@kernel
+def _smooth(
+    table: np.ndarray, bounds: np.ndarray, forward: np.ndarray, backward: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Posteriors, frames' log-likelihoods, and the expected counts of starts and of pairs."""
+    n_states, width, longest = len(forward) - 1, table.shape[1], 0
     for run in range(len(bounds) - 1):
-        last = bounds[run + 1] - 1
-        for frame in range(last, bounds[run] - 1, -1):
-            inverse = 1 / scales[frame]
-            # From here on, a finished frame's row of `evidence` holds its message to the past.
-            if frame < last:
-                for lane in range(0, width, LANES):
-                    message = load(evidence, frame + 1, lane) * inverse
-                    for state in range(n_states):
-                        count = load(pairs, state, lane) + item(filtered, frame, state) * message
-                        store(pairs, state, lane, count)
-            for lane in range(0, width, LANES):
-                future = zeros(reverse)
-                if frame == last:
-                    future += 1.0
-                else:
-                    for state in range(n_states):
-                        future += item(evidence, frame + 1, state) * load(reverse, state, lane)
-                store(evidence, frame, lane, future * (load(evidence, frame, lane) * inverse))
-                store(filtered, frame, lane, future * (load(filtered, frame, lane) * inverse))
-    return pairs
+        longest = max(longest, bounds[run + 1] - bounds[run])
+    posteriors, log_likelihood = aligned(len(table), width, table), np.empty(len(table))
+    # One piece, which the allocator keeps between calls; several it would hand back to the system.
+    scratch = aligned(3 * longest + 1, width, table)
+    filtered, messages = scratch[longest : 2 * longest], scratch[2 * longest :]
+    starts, pairs = np.zeros(width), np.zeros((n_states, width))
+    scales, frames = np.ones((1, longest + LINE)), np.arange(longest)
+    for run in range(len(bounds) - 1):
+        first, length = bounds[run], bounds[run + 1] - bounds[run]
+        evidence = scratch[:length]
+        peaks = exponentiate(table[first : first + length], n_states, evidence)
+        joint = posteriors[first : first + length]
+        _meet(evidence, forward, backward, filtered, messages, joint, scales)
+        for frame in range(length):
+            mass = zero_line()
+            for lane in range(0, width, LINE):
+                mass += load_line(filtered, frame, lane) * load_line(joint, frame, lane)
+            inverse = 1 / total(mass)
+            for lane in range(0, width, LINE):
+                future = load_line(joint, frame, lane) * inverse
+                store(joint, frame, lane, future * load_line(filtered, frame, lane))
+                # Each row takes the next frame's message, to pair with this frame's past.
+                store(messages, frame, lane, load_line(messages, frame + 1, lane) * inverse)
+        add_weighted(filtered, frames[: length - 1], messages, pairs, False)
+        for frame in range(0, length, LINE):
+            store(scales, 0, frame, log(load_line(scales, 0, frame), False))
+        for frame in range(length):
+            log_likelihood[first + frame] = scales[0, frame] + peaks[frame]
+        for state in range(n_states):
+            starts[state] += joint[0, state]
+    for source in range(n_states):
+        for state in range(n_states):
+            pairs[source, state] *= forward[source, state]
+    return posteriors, log_likelihood, starts, pairs
 
 
 @kernel

@@ -20,7 +20,17 @@ from hmmfmri.hmm.chains.markov import (
     exponentiate,
     safe_log,
 )
-from hmmfmri.hmm.kernels.simd import LANES, kernel, load, maximum, padded, store, total, zeros
+from hmmfmri.hmm.kernels.simd import (
+    LINE,
+    aligned,
+    kernel,
+    load_line,
+    maximum,
+    padded,
+    store,
+    total,
+    zero_line,
+)
 
 
 class SegmentValues(NamedTuple):
@@ -60,7 +70,8 @@ class SegmentChain:
         transmat, durations, size = self.jumps.transmat, self.durations, len(self.values.start)
         opening = durations.remainder.table
         draws = padded(np.vstack([durations.table.T, opening.T, durations.tail]))
-        evidence, peaks = exponentiate(table, size)
+        evidence = aligned(*table.shape, table)
+        peaks = exponentiate(table, size, evidence)
         counters = padded(np.zeros((self.longest + 1, size)))
         steps = padded(np.vstack([transmat, self.jumps.startprob]))
         posteriors, scales, *trace = _forward(evidence, bounds, steps, draws, counters)
@@ -120,24 +131,27 @@ def _forward(
     for run in range(len(bounds) - 1):
         counters[:], inverse = 0.0, 1.0
         for frame in range(bounds[run], bounds[run + 1]):
-            opens, mass = frame == bounds[run], zeros(steps)
-            for lane in range(0, width, LANES):
-                entry = load(steps, n_states, lane) if opens else zeros(steps)
+            opens, mass = frame == bounds[run], zero_line()
+            for lane in range(0, width, LINE):
+                entry = load_line(steps, n_states, lane) if opens else zero_line()
                 for state in range(0 if opens else n_states):
-                    entry += ending[frame - 1, state] * load(steps, state, lane)
+                    entry += ending[frame - 1, state] * load_line(steps, state, lane)
                 store(entering, frame, lane, entry * inverse)
-                top, stay = load(counters, longest - 1, lane), load(draws, 2 * longest, lane)
+                top, stay = (
+                    load_line(counters, longest - 1, lane),
+                    load_line(draws, 2 * longest, lane),
+                )
                 store(counters, longest - 1, lane, top * (1.0 - stay))
                 store(counters, longest, lane, top * stay)
-                factor, present = load(evidence, frame, lane) * inverse, zeros(steps)
+                factor, present = load_line(evidence, frame, lane) * inverse, zero_line()
                 for left in range(longest):
-                    draw = load(draws, left + longest * opens, lane)
-                    joint = (load(counters, left + 1, lane) + entry * draw) * factor
+                    draw = load_line(draws, left + longest * opens, lane)
+                    joint = (load_line(counters, left + 1, lane) + entry * draw) * factor
                     store(counters, left, lane, joint)
                     present += joint
                 store(filtered, frame, lane, present)
-                store(ending, frame, lane, load(counters, 0, lane))
-                store(lingering, frame, lane, load(counters, longest - 1, lane))
+                store(ending, frame, lane, load_line(counters, 0, lane))
+                store(lingering, frame, lane, load_line(counters, longest - 1, lane))
                 mass += present
             scales[frame] = total(mass)
             inverse = 1 / scales[frame]
@@ -164,39 +178,43 @@ def _backward(
     for run in range(len(bounds) - 1):
         last = bounds[run + 1] - 1
         counters[:, :n_states] = 1.0
-        for lane in range(0, width, LANES):
-            store(filtered, last, lane, load(filtered, last, lane) / scales[last])
+        for lane in range(0, width, LINE):
+            store(filtered, last, lane, load_line(filtered, last, lane) / scales[last])
         for frame in range(last, bounds[run] - 1, -1):
             opens = frame == bounds[run]
-            for lane in range(0, width, LANES):
-                factor = load(evidence, frame, lane) * (1 / scales[frame])
-                entry, future = load(entering, frame, lane), zeros(reverse)
+            for lane in range(0, width, LINE):
+                factor = load_line(evidence, frame, lane) * (1 / scales[frame])
+                entry, future = load_line(entering, frame, lane), zero_line()
                 for left in range(longest - 1, -1, -1):
-                    message, row = load(counters, left, lane) * factor, left + longest * opens
+                    message, row = load_line(counters, left, lane) * factor, left + longest * opens
                     store(counters, left + 1, lane, message)
-                    store(drawn, row, lane, load(drawn, row, lane) + entry * message)
-                    future += load(draws, row, lane) * message
+                    store(drawn, row, lane, load_line(drawn, row, lane) + entry * message)
+                    future += load_line(draws, row, lane) * message
                 store(onward, 0, lane, future)
             if opens:
                 break
             inverse = 1 / scales[frame - 1]
-            for lane in range(0, width, LANES):
-                future, jump = load(onward, 0, lane), zeros(reverse)
+            for lane in range(0, width, LINE):
+                future, jump = load_line(onward, 0, lane), zero_line()
                 for state in range(n_states):
-                    jump += onward[0, state] * load(reverse, state, lane)
-                    count = load(pairs, state, lane) + ending[frame - 1, state] * inverse * future
+                    jump += onward[0, state] * load_line(reverse, state, lane)
+                    count = (
+                        load_line(pairs, state, lane) + ending[frame - 1, state] * inverse * future
+                    )
                     store(pairs, state, lane, count)
-                stay = load(draws, 2 * longest, lane)
-                stays = load(counters, longest, lane) * stay
-                leaves = load(counters, longest - 1, lane) * (1.0 - stay)
+                stay = load_line(draws, 2 * longest, lane)
+                stays = load_line(counters, longest, lane) * stay
+                leaves = load_line(counters, longest - 1, lane) * (1.0 - stay)
                 store(counters, 0, lane, jump)
                 store(counters, longest - 1, lane, stays + leaves)
-                top = load(lingering, frame - 1, lane) * inverse
-                store(tail, 0, lane, load(tail, 0, lane) + top * stays)
-                store(tail, 1, lane, load(tail, 1, lane) + top * leaves)
+                top = load_line(lingering, frame - 1, lane) * inverse
+                store(tail, 0, lane, load_line(tail, 0, lane) + top * stays)
+                store(tail, 1, lane, load_line(tail, 1, lane) + top * leaves)
                 # Who was here a frame ago: those here now, less arrivals, plus departures.
-                before = load(filtered, frame, lane) - load(entering, frame, lane) * future
-                before += load(ending, frame - 1, lane) * inverse * jump
+                before = (
+                    load_line(filtered, frame, lane) - load_line(entering, frame, lane) * future
+                )
+                before += load_line(ending, frame - 1, lane) * inverse * jump
                 store(filtered, frame - 1, lane, maximum(before, 0.0))
     return pairs, drawn, tail
 

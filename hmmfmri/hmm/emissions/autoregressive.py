@@ -1,7 +1,8 @@
 """The Gaussian emission, whose mean may follow the previous frames."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -63,6 +64,13 @@ def whitening_of(covariances: np.ndarray) -> np.ndarray:
     return np.tril(np.linalg.inv(np.linalg.cholesky(covariances)))
 
 
+def _products(block: Block, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The sum of the frames' outer products, each times the total of its weights."""
+    if linear.rows_sum_to_one(weights, block.frames):  # as posteriors do
+        return block.products
+    return lagged.second_moments(values, weights @ np.ones((weights.shape[1], 1)), 1, 0, 0.0)[0]
+
+
 class Regression(NamedTuple):
     regression: np.ndarray  # states x channels x (1 + lags x channels)
     whitening: np.ndarray  # states x channels x channels, as from `whitening_of`
@@ -79,26 +87,45 @@ class Autoregression:
     pool: Pool | None = None
     covariance_type: str = "full"
     zero_mean: bool = False
-    _scoring: Arrays = field(init=False)
-    _contrasts: np.ndarray | None = field(init=False)
 
-    def __post_init__(self) -> None:
+    @property
+    def _dtype(self) -> type[np.floating]:
+        return self.pool.dtype if self.pool else np.float64
+
+    @cached_property
+    def _score(self) -> Callable[[Block, np.ndarray], np.ndarray]:
+        """From a block and its values to their table, by the cheapest kernel for the form."""
         regression, whitening = self.values
         maps = np.concatenate([-whitening @ regression, whitening], axis=2)
-        constants = np.log(np.abs(np.einsum("kii->ki", whitening)) / np.sqrt(2 * np.pi)).sum(axis=1)
+        diagonal, shifts = np.einsum("kii->ki", whitening), maps[:, :, 0]
+        constants = np.log(np.abs(diagonal) / np.sqrt(2 * np.pi)).sum(axis=1)
         if self.pool:
             # The cost of the ridge's imagined noise, which makes the floored M-step exact.
             constants -= (maps**2).sum(axis=1) @ self.pool.ridge / 2
-        dtype = self.pool.dtype if self.pool else np.float64
-        object.__setattr__(self, "_scoring", (lagged.pad_rows(maps, dtype), constants))
+        if not self.lags and np.count_nonzero(whitening) == diagonal.size:
+            pairs = np.stack([diagonal, shifts], axis=2).reshape(len(maps), -1) / np.sqrt(2)
+            terms, levels = padded(pairs.T).astype(self._dtype), padded(constants[None])
+            return lambda block, values: linear.diagonal_table(values, block.frames, terms, levels)
+        rows = lagged.pad_rows(maps, self._dtype, top=True)
+        if self.lags or len(maps) == 1 or (whitening != whitening[0]).any():
+            return lambda block, values: lagged.gaussian_table(
+                values, block.frames, rows, constants
+            )
         # Under one covariance, a state's score differs from the first's by a linear function.
-        contrasts = None
-        if len(maps) > 1 and not self.lags and (whitening == whitening[0]).all():
-            shifts = maps[:, :, 0]
-            levels = constants - np.square(shifts).sum(axis=1) / 2
-            slopes = np.column_stack([levels, -shifts @ whitening[0]])
-            contrasts = padded((slopes - slopes[0]).T)
-        object.__setattr__(self, "_contrasts", contrasts)
+        levels = constants - np.square(shifts).sum(axis=1) / 2
+        slopes = np.column_stack([levels, -shifts @ whitening[0]])
+        contrasts = padded((slopes - slopes[0]).T).astype(self._dtype)
+
+        def score(block: Block, values: np.ndarray) -> np.ndarray:
+            if values.dtype == np.float32:
+                # Only a fit works in float32, and it needs just the sum of what all states share.
+                energy = np.vdot(maps[0] @ block.products, maps[0]) / max(2 * len(block.frames), 1)
+                first = np.full((len(values), 1), constants[0] - energy)
+            else:
+                first = lagged.gaussian_table(values, block.frames, rows[:1], constants[:1])
+            return linear.add_contrasts(values, block.frames, first, contrasts)
+
+        return score
 
     @classmethod
     def pooled(cls, pool: Pool, n_channels: int, covariance_type: str, zero_mean: bool) -> Self:
@@ -122,21 +149,23 @@ class Autoregression:
         return colouring @ colouring.mT
 
     def table(self, block: Block) -> np.ndarray:
-        maps, constants = self._scoring
-        values, frames = read_only(block.values, maps.dtype), block.frames
-        if self._contrasts is None:
-            return lagged.gaussian_table(values, frames, maps, constants)
-        first = lagged.gaussian_table(values, frames, maps[:1], constants[:1])
-        return linear.add_contrasts(values, frames, first, self._contrasts)
+        return self._score(block, read_only(block.values, self._dtype))
 
     def accumulate(self, block: Block, weights: np.ndarray, extra: float) -> Arrays:
-        values, size = read_only(block.values, self._scoring[0].dtype), len(self.values.regression)
-        if self.lags or self.covariance_type not in SHARED:
+        values, (size, channels, _) = read_only(block.values, self._dtype), self.values[0].shape
+        if self.lags or self.covariance_type == "full":
             return (lagged.second_moments(values, weights, size, self.lags, _NEGLIGIBLE),)
-        # A shared covariance needs only the sum of the states' products, so each gets a share.
-        sums, totals = linear.first_moments(values, block.frames, weights)
-        moments = lagged.second_moments(values, totals, 1, 0, 0.0).repeat(size, axis=0) / size
-        moments[:, 0] = moments[:, :, 0] = sums.T[:size]
+        moments = np.zeros((size, 1 + channels, 1 + channels))
+        sums, squares = np.zeros((2, channels, weights.shape[1]))
+        linear.add_weighted(values, block.frames, weights, sums, False)
+        if self.covariance_type == "diag":
+            linear.add_weighted(values, block.frames, weights, squares, True)
+            np.einsum("kii->ki", moments)[:, 1:] = squares.T[:size]
+        else:
+            # A shared covariance needs only the sum of the states' products, so each gets a share.
+            moments[:] = _products(block, values, weights) / size
+        moments[:, 0, 1:] = moments[:, 1:, 0] = sums.T[:size]
+        moments[:, 0, 0] = linear.column_sums(weights)[:size]
         return (moments,)
 
     def update(self, statistics: Arrays, extra: float) -> Self:
@@ -153,7 +182,10 @@ class Autoregression:
             covariances[:] = np.average(covariances, axis=0, weights=frames)
             if self.covariance_type == "spherical":
                 covariances[:] = np.eye(self.n_channels) * np.diag(covariances[0]).mean()
-        return replace(self, values=Regression(regression, whitening_of(covariances)))
+        # One covariance is factorised once.
+        whitening = whitening_of(covariances[: 1 if self.covariance_type in SHARED else None])
+        whitening = np.broadcast_to(whitening, covariances.shape)
+        return replace(self, values=Regression(regression, whitening))
 
     def sample(self, path: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         regression, whitening = self.values

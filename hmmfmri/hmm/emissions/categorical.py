@@ -1,6 +1,7 @@
 """The emission of symbols, in channels that are independent given the state."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,10 +24,10 @@ class Categorical:
 
     values: SymbolLogits
     pool: np.ndarray | None = None  # all frames' counts, 1 x channels x symbols
-    _book: np.ndarray = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_book", codebook(safe_log(self.probabilities).mT))
+    @cached_property
+    def _book(self) -> np.ndarray:
+        return codebook(safe_log(self.probabilities).mT)
 
     @classmethod
     def of(cls, probabilities: np.ndarray, pool: np.ndarray | None = None) -> Self:

@@ -20,6 +20,18 @@ from hmmfmri.limits import MAX_BINS
 from hmmfmri.signals.discretise import discretise, quantile_edges
 
 
+def _as_symbols(run: np.ndarray, n_symbols: int) -> np.ndarray:
+    """Bytes, with `n_symbols` for NaN."""
+    if run.dtype.kind != "f" and 0 <= run.min(initial=0) <= run.max(initial=0) < n_symbols:
+        return run.astype(np.uint8)
+    if (wrong := (run < 0) | (run >= n_symbols) | (run > np.floor(run))).any():
+        raise InputError(
+            f"With n_bins=None, values must be symbols 0..{n_symbols - 1} or NaN; got "
+            f"{run[wrong][0]}. Set n_bins to cut continuous values into bins."
+        )
+    return np.fmin(run, np.uint8(n_symbols)).astype(np.uint8)
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class CoupledCPDHMM(HMM):
     """In state k, channel d shows symbol m with probability `emissionprob_[d, k, m]`.
@@ -146,15 +158,7 @@ class CoupledCPDHMM(HMM):
             edges = np.reshape(self.bin_edges_, (n_channels, n_symbols - 1))
             symbols = np.minimum(discretise(run, edges), n_symbols)
         else:
-            wrong = (run < 0) | (run >= n_symbols)
-            if run.dtype.kind == "f":
-                wrong |= run > np.floor(run)
-            if wrong.any():
-                raise InputError(
-                    f"With n_bins=None, values must be symbols 0..{n_symbols - 1} or NaN; got "
-                    f"{run[wrong][0]}. Set n_bins to cut continuous values into bins."
-                )
-            symbols = np.fmin(run, np.uint8(n_symbols)).astype(np.uint8)
+            symbols = _as_symbols(run, n_symbols)
         return symbols, symbols.min(axis=1) < n_symbols
 
     def _problem(self, blocks: Sequence[Block]) -> Problem:

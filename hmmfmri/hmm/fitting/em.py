@@ -8,12 +8,14 @@ import numpy as np
 
 from hmmfmri.hmm.blocks import Block, count_usable
 from hmmfmri.hmm.chains.markov import ChainCounts, MarkovChain, Smoothed
+from hmmfmri.hmm.kernels.linear import column_sums
 from hmmfmri.hmm.kernels.simd import padded
 from hmmfmri.hmm.parallel import add_up, ordered_map
 
 Arrays = tuple[np.ndarray, ...]
 
 _FAR = 4.0  # nats a frame from the pooled model, at which automatic shrinkage is down to a quarter
+_LEAST_FRAMES = 1e-6  # of shrinkage, so that a state without frames still has parameters
 _HALVINGS = 5  # of a step that lowers the objective, before the ascent counts as finished
 ANCHOR_WEIGHT = 5.0  # of an anchor's posteriors in the M-step, where the model's own have 1
 
@@ -33,7 +35,10 @@ class Emission(Protocol):
     def sample(self, path: np.ndarray, generator: np.random.Generator) -> np.ndarray: ...
 
     def table(self, block: Block) -> np.ndarray:
-        """Frames x states log-likelihoods, padded to whole vectors; zeros for unusable frames."""
+        """Frames x states log-likelihoods, padded to whole lines; zeros for unusable frames.
+
+        With a `pool`, which only a fit has, what all states share may be spread over the frames.
+        """
 
     def accumulate(self, block: Block, weights: np.ndarray, extra: float) -> Arrays:
         """Statistics that add up over blocks, for padded `weights` that are 0 where unusable."""
@@ -149,19 +154,18 @@ class Problem:
         gives the pseudo-frames, so EM still never falls.
         """
         if not isinstance(self.shrinkage, str):
-            return max(self.shrinkage, 1e-6), self.shrinkage * distance
+            return max(self.shrinkage, _LEAST_FRAMES), self.shrinkage * distance
         most = min(2 * self.state_parameters, self.n_frames / self.n_states / 16)
         fading = 1 + max(distance, 0) / _FAR
-        return most / fading**2, most * distance / fading
+        return max(most / fading**2, _LEAST_FRAMES), most * distance / fading
 
     def expect(self, model: Model, extra: float) -> Pass:
         def visit(index: int) -> tuple[Any, Arrays, ChainCounts]:
             block = self.blocks[index]
             table = self.table(model.emission, block)
             weights, log_likelihood, counts = model.chain.smooth(table, block.bounds)
-            weights[~block.usable] = 0
-            ones = np.ones(len(table))
-            sums = log_likelihood.sum(), ones @ table, ones @ weights
+            weights[block.gaps] = 0
+            sums = log_likelihood.sum(), column_sums(table), column_sums(weights)
             if self.anchor is not None:
                 pull = ANCHOR_WEIGHT * self._part(self.anchor, index)
                 sums = sums[0] + np.vdot(pull, table), *sums[1:]

@@ -1,5 +1,7 @@
 """Starts for EM: from nothing, and from the fits that the search already has."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hmmfmri.hmm.agreement import agreement
@@ -63,7 +65,8 @@ def split(problem: Problem, model: Model, generator: Generator) -> np.ndarray:
     mass = weights.sum(axis=1, dtype=float) + 1e-9
     odds = ((1.001 - (weights**2).sum(axis=1) / mass) / mass) ** 2
     lost = generator.choice(len(odds), p=odds / odds.sum())
-    tables = [model.emission.table(block)[:, : len(odds)] for block in problem.blocks]
+    scorer = replace(model.emission, pool=None)
+    tables = [scorer.table(block)[:, : len(odds)] for block in problem.blocks]
     fit = (weights * np.concatenate(tables).T).sum(axis=1) / mass
     odds = mass * np.exp(np.maximum(3 * (fit.min() - fit), -50))
     odds[lost] *= 1e-9

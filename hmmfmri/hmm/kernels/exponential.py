@@ -7,6 +7,7 @@ import numpy as np
 from hmmfmri.hmm.kernels.lagged import (
     CHUNK,
     ROWS,
+    TRIPLE,
     add_products,
     empty_table,
     gather,
@@ -15,9 +16,9 @@ from hmmfmri.hmm.kernels.lagged import (
     write_scores,
 )
 from hmmfmri.hmm.kernels.simd import (
-    LANES,
     exp,
     inlined,
+    is_single,
     kernel,
     lanes,
     load,
@@ -42,12 +43,12 @@ def _power(residual: Any, shape: float, single: bool) -> tuple:
 
 @kernel
 def _fill_residuals(design: np.ndarray, maps: np.ndarray, length: int, out: np.ndarray) -> None:
-    for column in range(0, length, 2 * lanes(design)):
-        for row in range(0, len(maps), ROWS):
-            left, right = residuals(design, maps, row, maps.shape[1], column)
+    for row in range(0, len(maps), ROWS):
+        for column in range(0, length, TRIPLE * lanes(design)):
+            tile = residuals(design, maps, row, maps.shape[1], column)
             for offset in range(ROWS):
-                store(out, row + offset, column, left[offset])
-                store(out, row + offset, column + lanes(design), right[offset])
+                for part in range(TRIPLE):
+                    store(out, row + offset, column + part * lanes(design), tile[offset][part])
 
 
 @kernel
@@ -71,7 +72,7 @@ def exponential_table(
                 powers = zeros(values)
                 for row in range(values.shape[1]):
                     error = load(errors, row, column)
-                    powers += _power(error, shapes[state, row], lanes(values) > LANES)[0]
+                    powers += _power(error, shapes[state, row], is_single(values))[0]
                 store(energy, state, column, powers)
         write_scores(energy, constants, chunk, table)
     return table
@@ -104,7 +105,7 @@ def exponential_gradient(
                 shape, plain, tilted = shapes[state, row], zeros(values), zeros(values)
                 for column in range(0, length, lanes(values)):
                     error = load(errors, row, column)
-                    power, logarithm = _power(error, shape, lanes(values) > LANES)
+                    power, logarithm = _power(error, shape, is_single(values))
                     power *= load(share, 0, column)
                     plain, tilted = plain + power, tilted + power * logarithm
                     store(errors, row, column, shape * power * error / (error * error + _CUSP))

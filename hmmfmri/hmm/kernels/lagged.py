@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from hmmfmri.hmm.kernels.linear import next_four
 from hmmfmri.hmm.kernels.simd import (
-    LANES,
+    LINE,
+    add_totals,
     aligned,
     inlined,
     item,
@@ -23,8 +25,9 @@ from hmmfmri.hmm.kernels.simd import (
     zeros,
 )
 
-CHUNK = 480  # whole pairs of vectors, and no power of two, so that rows do not evict each other
-ROWS = 4  # worked on together, so arrays are padded to a multiple
+CHUNK = 480  # whole triples of vectors, and no power of two, so that rows do not evict each other
+# Products are taken in tiles of 4 x 3: twelve sums and four operands fill AVX2's sixteen registers.
+ROWS, TRIPLE = 4, 3
 
 
 def encode(run: np.ndarray, lags: int) -> tuple[np.ndarray, np.ndarray]:
@@ -38,9 +41,10 @@ def encode(run: np.ndarray, lags: int) -> tuple[np.ndarray, np.ndarray]:
     return run, usable
 
 
-def pad_rows(maps: np.ndarray, dtype: type) -> np.ndarray:
-    wide = np.zeros((len(maps), -(-maps.shape[1] // ROWS) * ROWS, maps.shape[2]), dtype)
-    wide[:, : maps.shape[1]] = maps
+def pad_rows(maps: np.ndarray, dtype: type, *, top: bool = False) -> np.ndarray:
+    count, spare = maps.shape[1], -maps.shape[1] % ROWS
+    wide = np.zeros((len(maps), count + spare, maps.shape[2]), dtype)
+    wide[:, spare * top : spare * top + count] = maps
     return wide
 
 
@@ -63,7 +67,7 @@ def gather(values: np.ndarray, frames: np.ndarray, width: int, design: np.ndarra
 
     Returns how many columns to work on; those past the frames are zero.
     """
-    length, size = whole(len(frames), 2 * lanes(values)), lanes(values)
+    length, size = whole(len(frames), TRIPLE * lanes(values)), lanes(values)
     oldest = np.empty(length, np.int64)
     for column in range(length):
         oldest[column] = frames[min(column, len(frames) - 1)] + 1 - (width - 1) // values.shape[1]
@@ -79,35 +83,21 @@ def gather(values: np.ndarray, frames: np.ndarray, width: int, design: np.ndarra
 
 
 @inlined
-def _four(rows: np.ndarray, first: int, column: int) -> tuple:
-    return (
-        load(rows, first, column),
-        load(rows, first + 1, column),
-        load(rows, first + 2, column),
-        load(rows, first + 3, column),
-    )
-
-
-@inlined
 def _plus(sums: tuple, factor: Any, terms: tuple) -> tuple:
-    return (
-        sums[0] + factor * terms[0],
-        sums[1] + factor * terms[1],
-        sums[2] + factor * terms[2],
-        sums[3] + factor * terms[3],
-    )
+    return sums[0] + factor * terms[0], sums[1] + factor * terms[1], sums[2] + factor * terms[2]
 
 
 @inlined
 def residuals(design: np.ndarray, maps: np.ndarray, row: int, extent: int, column: int) -> tuple:
-    """Four rows of `maps[:, :extent] @ design`, for each of two vectors of frames."""
-    left = right = zeros(design), zeros(design), zeros(design), zeros(design)
+    """Four rows of `maps[:, :extent] @ design`, each for three vectors of frames."""
+    a = b = c = d = zeros(design), zeros(design), zeros(design)
+    second, third = column + lanes(design), column + 2 * lanes(design)
     for index in range(extent):
-        first, second = item(maps, row, index), item(maps, row + 1, index)
-        weights = first, second, item(maps, row + 2, index), item(maps, row + 3, index)
-        left = _plus(left, load(design, index, column), weights)
-        right = _plus(right, load(design, index, column + lanes(design)), weights)
-    return left, right
+        terms = load(design, index, column), load(design, index, second), load(design, index, third)
+        a, b = _plus(a, item(maps, row, index), terms), _plus(b, item(maps, row + 1, index), terms)
+        c = _plus(c, item(maps, row + 2, index), terms)
+        d = _plus(d, item(maps, row + 3, index), terms)
+    return a, b, c, d
 
 
 @kernel
@@ -119,24 +109,33 @@ def add_products(
     BLAS would spend most of its time packing operands this small. The float64 `sums` keep the
     rounding of float32 to that of one chunk.
     """
-    for row in range(0, len(left), ROWS):
-        for other in range(0, row + 1 if lower else len(right), ROWS):
-            a = b = c = d = zeros(left), zeros(left), zeros(left), zeros(left)
+    last = len(left) - 1
+    for row in range(0, len(left), TRIPLE):
+        i, j, k = row, min(row + 1, last), min(row + 2, last)
+        for other in range(0, k + 1 if lower else len(right), ROWS):
+            if lower and other == k:  # The triangle has only one corner of this tile.
+                corner = zeros(left)
+                for column in range(0, length, lanes(left)):
+                    corner += load(left, k, column) * load(right, k, column)
+                sums[k, k] += total(corner)
+                continue
+            a = b = c = d = zeros(left), zeros(left), zeros(left)
             for column in range(0, length, lanes(left)):
-                first, second = _four(left, row, column), _four(right, other, column)
-                a, b = _plus(a, first[0], second), _plus(b, first[1], second)
-                c, d = _plus(c, first[2], second), _plus(d, first[3], second)
-            for offset in range(ROWS):
-                place = np.uint64(other + offset)
-                sums[np.uint64(row), place] += total(a[offset])
-                sums[np.uint64(row + 1), place] += total(b[offset])
-                sums[np.uint64(row + 2), place] += total(c[offset])
-                sums[np.uint64(row + 3), place] += total(d[offset])
+                terms = load(left, i, column), load(left, j, column), load(left, k, column)
+                a = _plus(a, load(right, other, column), terms)
+                b = _plus(b, load(right, other + 1, column), terms)
+                c = _plus(c, load(right, other + 2, column), terms)
+                d = _plus(d, load(right, other + 3, column), terms)
+            add_totals(sums, i, other, (a[0], b[0], c[0], d[0]))
+            if j > i:
+                add_totals(sums, j, other, (a[1], b[1], c[1], d[1]))
+            if k > j:
+                add_totals(sums, k, other, (a[2], b[2], c[2], d[2]))
 
 
 @inlined
 def empty_table(n_frames: int, n_states: int) -> np.ndarray:
-    return np.zeros((n_frames, whole(n_states, LANES)))
+    return np.zeros((n_frames, whole(n_states, LINE)))
 
 
 @kernel
@@ -153,25 +152,27 @@ def write_scores(
 def gaussian_table(
     values: np.ndarray, frames: np.ndarray, maps: np.ndarray, constants: np.ndarray
 ) -> np.ndarray:
-    """Constants less half the squared residuals, for maps that end in a lower triangle."""
+    """Constants less half the squared residuals, for maps that end in a lower triangle.
+
+    The maps are padded at the top, where rows are shortest.
+    """
     n_states, n_rows, width = maps.shape
     table = empty_table(len(values), n_states)
     design, energy = scratch(width, values), scratch(n_states, values)
     for start in range(0, len(frames), CHUNK):
-        chunk, design[0] = frames[start : start + CHUNK], 1
+        chunk, design[0], energy[:] = frames[start : start + CHUNK], 1, 0
         length = gather(values, chunk, width, design)
         for state in range(n_states):
             own = maps[state]
-            for column in range(0, length, 2 * lanes(values)):
-                first = second = zeros(values)
-                for row in range(0, n_rows, ROWS):
-                    extent = min(width - values.shape[1] + row + ROWS, width)
-                    left, right = residuals(design, own, row, extent, column)
-                    for offset in range(ROWS):
-                        first += left[offset] * left[offset]
-                        second += right[offset] * right[offset]
-                store(energy, state, column, 0.5 * first)
-                store(energy, state, column + lanes(values), 0.5 * second)
+            for row in range(0, n_rows, ROWS):
+                extent = width - n_rows + row + ROWS
+                for column in range(0, length, TRIPLE * lanes(values)):
+                    a, b, c, d = residuals(design, own, row, extent, column)
+                    for part in range(TRIPLE):
+                        place = column + part * lanes(values)
+                        squares = a[part] * a[part] + b[part] * b[part]
+                        squares = squares + c[part] * c[part] + d[part] * d[part]
+                        store(energy, state, place, load(energy, state, place) + 0.5 * squares)
         write_scores(energy, constants, chunk, table)
     return table
 
@@ -186,14 +187,19 @@ def second_moments(
     frames, roots = np.empty(len(values) + 1, np.int64), np.empty(len(values) + 1, values.dtype)
     for state in range(n_states):
         count, sums = 0, np.zeros((len(design), len(design)))
-        for frame in range(len(values)):
-            frames[np.uint64(count)], roots[np.uint64(count)] = frame, weights[frame, state]
-            count += weights[frame, state] > negligible
+        for first in range(0, len(values), 4):
+            # All are read before any is written, or each would wait for the last.
+            i, j, k, m = next_four(first, len(values))
+            a, b = item(weights, i, state), item(weights, j, state)
+            four = a, b, item(weights, k, state), item(weights, m, state)
+            for offset in range(4):
+                frames[np.uint64(count)], roots[np.uint64(count)] = first + offset, four[offset]
+                count += (four[offset] > negligible) & (first + offset < len(values))
         for start in range(0, count, CHUNK):
             chunk, chosen = frames[start : min(start + CHUNK, count)], roots[start:]
             for column in range(len(chunk)):
                 design[0, column] = np.sqrt(chosen[column])
-            add_products(design, design, gather(values, chunk, width, design), True, sums)
+            add_products(design[:width], design, gather(values, chunk, width, design), True, sums)
         for row in range(width):
             for other in range(row + 1):
                 moments[state, row, other] = moments[state, other, row] = sums[row, other]

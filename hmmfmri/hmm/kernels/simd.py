@@ -3,20 +3,28 @@
 With a handful of states, the loops of an HMM are too short for the compiler to vectorise and too
 thin for BLAS. Kernels written with these few operations keep their sums in registers instead, and
 LLVM maps them to whatever the processor has. `+ - * /` work between vectors and with scalars.
+
+A vector of frames fills one register. A vector of states is a *line*: eight float64 on every
+processor, which LLVM spreads over as many registers as that takes.
 """
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import extending, njit, types
-from numba.core import cgutils
+from llvmlite import ir
+from numba import config, extending, njit, types
+from numba.core import cgutils, codegen
 from numba.extending import models, overload, register_model
 
-BYTES = 64 if binding.get_host_cpu_features().get("avx512f") else 32
-LANES = BYTES // 8  # of float64
+# numba files its compiled code under the target's features. A width that followed the host would
+# let nodes that share a cache run each other's code.
+_CHOSEN = vars(config)["CPU_FEATURES"]
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
+BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
+LINE = 8  # float64 in a cache line
 
 kernel: Callable[[Callable[..., Any]], Any] = njit(nogil=True, cache=True, error_model="numpy")
 inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, error_model="numpy")
@@ -33,20 +41,20 @@ def aligned(rows: int, columns: int, like: np.ndarray) -> np.ndarray:
 
 
 def padded(table: np.ndarray) -> np.ndarray:
-    """A float64 copy with zero columns added, so that each row is a whole number of vectors."""
-    wide = aligned(len(table), -(-table.shape[1] // LANES) * LANES, np.empty(0))
+    """A float64 copy with zero columns added, so that each row is a whole number of lines."""
+    wide = aligned(len(table), -(-table.shape[1] // LINE) * LINE, np.empty(0))
     wide[:, : table.shape[1]], wide[:, table.shape[1] :] = table, 0
     return wide
 
 
 class Vector(types.Type):
-    """One register's worth of float32 or float64."""
+    """float32 or float64 side by side; by default one register's worth."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, lanes: int | None = None) -> None:
         self.dtype = dtype
         self.bits = dtype.bitwidth
-        self.lanes = 8 * BYTES // self.bits
-        super().__init__(f"Vector({dtype})")
+        self.lanes = lanes or 8 * BYTES // self.bits
+        super().__init__(f"Vector({dtype}, {self.lanes})")
 
     @property
     def machine(self) -> Any:
@@ -64,9 +72,8 @@ def _address(context: Any, builder: Any, kind: Any, arguments: Any) -> Any:
     return cgutils.get_item_pointer(context, builder, kind, array, arguments[1:3])
 
 
-def _pointer(context: Any, builder: Any, kind: Any, arguments: Any) -> Any:
-    address = _address(context, builder, kind, arguments)
-    return builder.bitcast(address, Vector(kind.dtype).machine.as_pointer())
+def _pointer(context: Any, builder: Any, kind: Any, arguments: Any, vector: Vector) -> Any:
+    return builder.bitcast(_address(context, builder, kind, arguments), vector.machine.as_pointer())
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -86,6 +93,13 @@ def lanes(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def is_single(_: Any, array: Any) -> Any:
+    """Whether `array` is float32, as a constant."""
+    single = array.dtype == types.float32
+    return types.boolean(array), lambda context, *_: context.get_constant(types.boolean, single)
+
+
+@intrinsic
 def zeros(_: Any, array: Any) -> Any:
     """A vector of zeros of `array`'s type."""
     vector = Vector(array.dtype)
@@ -93,13 +107,37 @@ def zeros(_: Any, array: Any) -> Any:
 
 
 @intrinsic
-def load(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """The vector that starts at `array[row, column]`. Bounds are not checked."""
+def zero_line(_: Any) -> Any:
+    vector = Vector(types.float64, LINE)
+    return vector(), lambda *_: ir.Constant(vector.machine, None)
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, arguments), align=4)
 
-    return Vector(array.dtype)(array, types.intp, types.intp), generate
+def _loader(count: int | None) -> Any:
+    def loader(_: Any, array: Any, row: Any, column: Any) -> Any:
+        vector = Vector(array.dtype, count)
+
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return builder.load(_pointer(context, builder, array, arguments, vector), align=4)
+
+        return vector(array, types.intp, types.intp), generate
+
+    return intrinsic(loader)
+
+
+# What starts at `array[row, column]`. Bounds are not checked.
+load, load_line = _loader(None), _loader(LINE)
+
+
+@intrinsic
+def converted(_: Any, vector: Any, array: Any) -> Any:
+    """`vector` in `array`'s type."""
+    result = Vector(array.dtype, vector.lanes)
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        change = builder.fpext if result.bits > vector.bits else builder.fptrunc
+        return change(arguments[0], result.machine)
+
+    return result(vector, array), generate
 
 
 @intrinsic
@@ -117,14 +155,30 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write `vector` from `array[row, column]` on. Bounds are not checked."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        builder.store(arguments[3], _pointer(context, builder, array, arguments), align=4)
+        builder.store(arguments[3], _pointer(context, builder, array, arguments, vector), align=4)
 
-    return types.void(array, types.intp, types.intp, Vector(array.dtype)), generate
+    assert vector.dtype == array.dtype
+    return types.void(array, types.intp, types.intp, vector), generate
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
     return builder.shuffle_vector(first, second, mask)
+
+
+def _interleave(builder: Any, rows: list, unit: int, span: int) -> list:
+    """Transpose the squares of `unit` lanes a cell that lie within each `span` of lanes."""
+    size, half = rows[0].type.count, len(rows) // 2
+    low = [
+        lane // span * span + lane % span // (2 * unit) * unit + lane % unit
+        + size * (lane // unit % 2)
+        for lane in range(size)
+    ]  # fmt: skip
+    high = [lane + span // 2 for lane in low]
+    for _ in range(half.bit_length()):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [_shuffle(builder, *pair, order) for pair in pairs for order in (low, high)]
+    return rows
 
 
 @intrinsic
@@ -134,7 +188,7 @@ def load_across(_: Any, array: Any, rows: Any, first: Any, column: Any, count: A
     Only `count` columns are read, and the vectors past them are zero.
     """
     vector = Vector(array.dtype)
-    size, index = vector.lanes, ir.IntType(64)
+    size, index, group = vector.lanes, ir.IntType(64), 128 // vector.bits
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         limit = builder.insert_element(ir.VectorType(index, size)(None), arguments[4], index(0))
@@ -144,36 +198,68 @@ def load_across(_: Any, array: Any, rows: Any, first: Any, column: Any, count: A
         numbers, tile = context.make_array(rows)(context, builder, arguments[1]).data, []
         for lane in range(size):
             row = builder.load(builder.gep(numbers, [builder.add(arguments[2], index(lane))]))
-            place = _pointer(context, builder, array, [arguments[0], row, arguments[3]])
+            place = _pointer(context, builder, array, [arguments[0], row, arguments[3]], vector)
             operands = [place, ir.IntType(32)(4), wanted, vector.machine(None)]
             kind = ir.FunctionType(vector.machine, [each.type for each in operands])
             name = f"llvm.masked.load.v{size}f{vector.bits}.p0"
             masked_load = cgutils.get_or_insert_function(builder.module, kind, name)
             tile.append(builder.call(masked_load, operands))
-        # Interleaving the first half of the rows with the second, log2(size) times, transposes.
-        order = [lane // 2 + size * (lane % 2) for lane in range(2 * size)]
-        for _ in range(size.bit_length() - 1):
-            pairs = zip(tile[: size // 2], tile[size // 2 :], strict=True)
-            halves = order[:size], order[size:]
-            tile = [_shuffle(builder, *pair, half) for pair in pairs for half in halves]
+        # Shuffles are cheap within 128 bits, and of whole 128 bits, so the two are done apart.
+        for start in range(0, size, group):
+            tile[start : start + group] = _interleave(builder, tile[start:][:group], 1, group)
+        for start in range(group):
+            tile[start::group] = _interleave(builder, tile[start::group], group, size)
         return context.make_tuple(builder, signature.return_type, tile)
 
     result = types.UniTuple(vector, size)
     return result(array, rows, types.intp, types.intp, types.intp), generate
 
 
+def _fold(builder: Any, value: Any, instruction: Any, count: int) -> Any:
+    """Combine a vector's two halves until `count` lanes are left."""
+    while (half := value.type.count // 2) >= count:
+        parts = (list(range(start, start + half)) for start in (0, half))
+        value = instruction(builder, *(_shuffle(builder, value, value, part) for part in parts))
+    return value
+
+
+def _reduction(instruction: Any) -> Any:
+    def reduction(_: Any, vector: Any) -> Any:
+        def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+            folded = _fold(builder, arguments[0], instruction, 1)
+            return builder.extract_element(folded, ir.IntType(32)(0))
+
+        return vector.dtype(vector), generate
+
+    return intrinsic(reduction)
+
+
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+total, largest = _reduction(ir.IRBuilder.fadd), _reduction(_larger)  # of the lanes
+
+
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
+def add_totals(_: Any, array: Any, row: Any, column: Any, vectors: Any) -> Any:
+    """Add each of `vectors`' totals to float64 `array[row, column:]`, for the price of two."""
+    count = len(vectors)
+    sums = Vector(array.dtype, count)
 
-    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        value, step = arguments[0], vector.lanes
-        while step := step // 2:
-            order = [lane ^ step for lane in range(vector.lanes)]
-            value = builder.fadd(value, _shuffle(builder, value, value, order))
-        return builder.extract_element(value, ir.IntType(32)(0))
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        parts, size = cgutils.unpack_tuple(builder, arguments[3]), vectors.dtype.lanes
+        group = min(size, count)
+        totals = []
+        for start in range(0, count, group):
+            rows = _interleave(builder, parts[start : start + group], 1, group)
+            totals.append(_fold(builder, reduce(builder.fadd, rows), ir.IRBuilder.fadd, group))
+        joined = _shuffle(builder, totals[0], totals[-1], list(range(count)))
+        place = _pointer(context, builder, array, arguments, sums)
+        wide = builder.fpext(joined, sums.machine)
+        builder.store(builder.fadd(builder.load(place, align=4), wide), place, align=4)
 
-    return vector.dtype(vector), generate
+    return types.void(array, types.intp, types.intp, vectors), generate
 
 
 def _binary(instruction: Callable[[Any, Any, Any], Any]) -> Any:
@@ -207,7 +293,7 @@ _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)
 _define("fdiv", operator.truediv)
-maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+maximum = _binary(_larger)
 
 
 @intrinsic

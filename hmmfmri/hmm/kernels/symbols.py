@@ -6,9 +6,21 @@ values, so that no kernel has to branch.
 
 import numpy as np
 
-from hmmfmri.hmm.kernels.simd import LANES, aligned, inlined, item, kernel, load, padded, store
+from hmmfmri.hmm.kernels.linear import add_line, next_four
+from hmmfmri.hmm.kernels.simd import (
+    LINE,
+    aligned,
+    item,
+    kernel,
+    load_line,
+    padded,
+    store,
+    zero_line,
+)
 
-_CACHE_BYTES = 24_000
+_TILE_ROWS = 1000  # of joint tables that are worked on together; about what the fastest cache holds
+_FRAMES_A_ROW = 20  # from which a table of several channels' joint symbols repays its making
+_MOST_ROWS = 256  # a joint symbol is a byte
 
 
 def codebook(columns: np.ndarray) -> np.ndarray:
@@ -25,33 +37,58 @@ def tally(symbols: np.ndarray, weights: np.ndarray, n_symbols: int) -> np.ndarra
     return sums.reshape(symbols.shape[1], n_symbols + 1, -1)[:, :n_symbols]
 
 
-@inlined
-def _tile(book: np.ndarray, stride: int) -> int:
-    """How many channels' rows of a codebook stay in the fastest cache."""
-    return max(_CACHE_BYTES // (stride * book.shape[1] * 8), 8)
+@kernel
+def _joined(symbols: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray, int, int]:
+    """Several channels as one, which divides the work.
+
+    Returns the joint symbols, each member's symbol in each, the number of groups, and the number
+    in a tile. Group g has column g, and stands for every groups-th channel from g on.
+    """
+    span, rows = 1, stride
+    while rows * stride <= min(_MOST_ROWS, len(symbols) // _FRAMES_A_ROW):
+        span, rows = span + 1, rows * stride
+    n_groups, codes = -(-symbols.shape[1] // span), symbols.copy()
+    digits, joint, power = np.empty((span, rows), np.int64), codes.ravel(), 1
+    for member in range(span):
+        for code in range(rows):
+            digits[member, code] = code // power % stride
+        if member:
+            # A group that lacks this member reads into the next frame, and ignores that digit.
+            later, factor = symbols.ravel()[member * n_groups :], np.uint8(power)
+            for place in range(len(later)):
+                joint[place] += later[place] * factor
+        power *= stride
+    return codes, digits, n_groups, max(_TILE_ROWS // rows, 1)
 
 
 @kernel
 def look_up(symbols: np.ndarray, book: np.ndarray) -> np.ndarray:
     """For each frame, the sum of its symbols' rows of the codebook."""
-    (n_frames, n_channels), last = symbols.shape, len(symbols) - 1
-    stride = len(book) // n_channels
-    sums = aligned(n_frames + 3, book.shape[1], book)
+    (n_frames, n_channels), stride = symbols.shape, len(book) // symbols.shape[1]
+    codes, digits, n_groups, tile = _joined(symbols, stride)
+    rows = digits.shape[1]
+    sums, joint = aligned(n_frames + 3, book.shape[1], book), aligned(tile * rows, LINE, book)
     sums[:] = 0
-    for start in range(0, n_channels, _tile(book, stride)):
-        stop = min(start + _tile(book, stride), n_channels)
-        # Four frames at a time, because one sum alone would wait on each addition.
-        for frame in range(0, n_frames, 4):
-            second, third, fourth = min(frame + 1, last), min(frame + 2, last), min(frame + 3, last)
-            for lane in range(0, book.shape[1], LANES):
-                a, b = load(sums, frame, lane), load(sums, frame + 1, lane)
-                c, d = load(sums, frame + 2, lane), load(sums, frame + 3, lane)
-                for channel in range(start, stop):
-                    row = channel * stride
-                    a += load(book, row + item(symbols, frame, channel), lane)
-                    b += load(book, row + item(symbols, second, channel), lane)
-                    c += load(book, row + item(symbols, third, channel), lane)
-                    d += load(book, row + item(symbols, fourth, channel), lane)
+    for lane in range(0, book.shape[1], LINE):
+        for start in range(0, n_groups, tile):
+            stop = min(start + tile, n_groups)
+            for group in range(start, stop):
+                for code in range(rows):
+                    line = zero_line()
+                    for member, channel in enumerate(range(group, n_channels, n_groups)):
+                        line += load_line(book, channel * stride + item(digits, member, code), lane)
+                    store(joint, (group - start) * rows + code, 0, line)
+            # Four frames at a time, because one sum alone would wait on each addition.
+            for frame in range(0, n_frames, 4):
+                _, second, third, fourth = next_four(frame, n_frames)
+                a, b = load_line(sums, frame, lane), load_line(sums, frame + 1, lane)
+                c, d = load_line(sums, frame + 2, lane), load_line(sums, frame + 3, lane)
+                for group in range(start, stop):
+                    row = (group - start) * rows
+                    a += load_line(joint, row + item(codes, frame, group), 0)
+                    b += load_line(joint, row + item(codes, second, group), 0)
+                    c += load_line(joint, row + item(codes, third, group), 0)
+                    d += load_line(joint, row + item(codes, fourth, group), 0)
                 for offset, vector in enumerate((a, b, c, d)):
                     store(sums, frame + offset, lane, vector)
     return sums[:n_frames]
@@ -59,12 +96,30 @@ def look_up(symbols: np.ndarray, book: np.ndarray) -> np.ndarray:
 
 @kernel
 def _scatter(symbols: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
-    n_channels, stride = symbols.shape[1], len(sums) // symbols.shape[1]
-    for start in range(0, n_channels, _tile(sums, stride)):
-        stop = min(start + _tile(sums, stride), n_channels)
-        for frame in range(len(symbols)):
-            for lane in range(0, sums.shape[1], LANES):
-                weight = load(weights, frame, lane)
-                for channel in range(start, stop):
-                    row = channel * stride + item(symbols, frame, channel)
-                    store(sums, row, lane, load(sums, row, lane) + weight)
+    (n_frames, n_channels), stride = symbols.shape, len(sums) // symbols.shape[1]
+    codes, digits, n_groups, tile = _joined(symbols, stride)
+    rows = digits.shape[1]
+    joint = aligned(tile * rows, LINE, sums)
+    for lane in range(0, sums.shape[1], LINE):
+        for start in range(0, n_groups, tile):
+            joint[:], stop = 0, min(start + tile, n_groups)
+            for frame in range(0, n_frames, 4):
+                _, second, third, fourth = next_four(frame, n_frames)
+                a = load_line(weights, frame, lane)
+                b = load_line(weights, second, lane) * (second - frame)
+                c = load_line(weights, third, lane) * (third - second)
+                d = load_line(weights, fourth, lane) * (fourth - third)
+                for group in range(start, stop):
+                    row = (group - start) * rows
+                    # All are read before any is written, or each would wait for the last.
+                    w, x = item(codes, frame, group), item(codes, second, group)
+                    y, z = item(codes, third, group), item(codes, fourth, group)
+                    add_line(joint, row + w, 0, a)
+                    add_line(joint, row + x, 0, b)
+                    add_line(joint, row + y, 0, c)
+                    add_line(joint, row + z, 0, d)
+            for group in range(start, stop):
+                for member, channel in enumerate(range(group, n_channels, n_groups)):
+                    for code in range(rows):
+                        line = load_line(joint, (group - start) * rows + code, 0)
+                        add_line(sums, channel * stride + item(digits, member, code), lane, line)
