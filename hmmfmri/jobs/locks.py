@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+from hmmfmri.errors import InputError
 from hmmfmri.store.layout import Layout
 
 _MOST_SUBJECT_LOCKS = 128  # each takes a file descriptor, and some systems allow only 256
@@ -27,4 +28,10 @@ def acquire(root: Path, subjects: list[str] | None, say: Callable[[str], None]) 
         except BlockingIOError:
             say("Waiting for another hmmfmri command that is writing to this folder.")
             fcntl.flock(held[-1], mode)
+        except OSError as error:
+            raise InputError(
+                f"{root} is on a file system that cannot lock files ({error.strerror}). Choose an "
+                "OUTPUT on another one, such as a node's local disk, or have this one mounted with "
+                "locks (`-o flock` on Lustre)."
+            ) from error
     return held

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import pkgutil
@@ -94,6 +95,15 @@ def test_commands_wait_only_for_what_they_share(first, second, waits, tmp_path):
         lock.close()
     assert waited.is_set() == waits
     release()
+
+
+def test_a_file_system_without_locks_names_the_way_out(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(locks.fcntl, "flock", refuse)
+    with pytest.raises(InputError, match=r"No locks available.*another one.*-o flock"):
+        locks.acquire(tmp_path, None, print)
 
 
 def test_resources_grow_with_the_data_and_with_each_retry(tmp_path):
