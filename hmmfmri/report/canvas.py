@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from html import escape
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +21,7 @@ _WIDTHS = dict.fromkeys(" ,.:;()[]iljft", 0.3) | dict.fromkeys("mwMW↑↓", 0.8
 _WIDEST_FONT = 1.18  # times Helvetica's width, for the font that a system without it falls back on
 
 
+@lru_cache(1024)
 def text_width(text: str, size: float = FONT) -> float:
     """About how wide `text` is in Helvetica."""
     return size * sum(_WIDTHS.get(c, 0.7 if c.isupper() else 0.56) for c in text)
@@ -57,24 +60,26 @@ def _tick_label(value: float) -> str:
     return f"{value + 0.0:g}".replace("-", "\N{MINUS SIGN}")
 
 
+def _attribute(name: str, value: Any) -> str:
+    text = value if isinstance(value, str) else f"{round(float(value), 2):g}"
+    return f' {name.replace("_", "-")}="{text}"'
+
+
 class Canvas:
     """One figure, in pixels from its top left corner. `height` may be set once it is drawn."""
 
     def __init__(self, height: float = 0) -> None:
         self.height = height
-        self._root = Element("svg")
+        self._parts: list[str] = []
 
     @property
     def elements(self) -> list[Element]:
-        return list(self._root)
+        return list(fromstring(self.svg()))
 
-    def add(self, tag: str, **attributes: Any) -> Element:
-        """Add an element; underscores in attribute names stand for hyphens."""
-        plain = {
-            name.replace("_", "-"): f"{round(value, 2):g}" if not isinstance(value, str) else value
-            for name, value in attributes.items()
-        }
-        return SubElement(self._root, tag, plain)
+    def add(self, tag: str, markup: str = "", **attributes: Any) -> None:
+        """Add an element; underscores in attribute names stand for hyphens. Nothing is escaped."""
+        listed = "".join([_attribute(*pair) for pair in attributes.items()])
+        self._parts.append(f"<{tag}{listed}>{markup}</{tag}>" if markup else f"<{tag}{listed}/>")
 
     def text(
         self,
@@ -90,13 +95,13 @@ class Canvas:
         size = style.get("font_size", FONT)
         if anchor != "start":
             style["text_anchor"] = anchor
-        element = self.add("text", x=x, y=y + 0.35 * size, **style)
-        element.text = text
+        markup = escape(text, quote=False)
         if (width := text_width(text, size)) > room:
             # Long names often differ only in how they end.
             kept = max(2, int(len(text) * room / width) - 2)
-            element.text = f"{text[: kept // 2]}…{text[kept // 2 - kept :]}"
-            SubElement(element, "title").text = text
+            short = f"{text[: kept // 2]}…{text[kept // 2 - kept :]}"
+            markup = f"{escape(short, quote=False)}<title>{markup}</title>"
+        self.add("text", markup, x=x, y=y + 0.35 * size, **style)
 
     def upright_text(self, x: float, y: float, text: str, anchor: str, **style: Any) -> None:
         self.text(x, y, text, anchor, transform=f"rotate(-90 {x:.1f} {y:.1f})", **style)
@@ -115,12 +120,11 @@ class Canvas:
         self, area: Sequence[float], indices: np.ndarray, palette: np.ndarray, crisp: bool = True
     ) -> None:
         """Stretch a picture of palette indices over x, y, width, height."""
-        place = dict(zip(("x", "y", "width", "height"), area, strict=True))
-        element = self.add("image", **place, preserveAspectRatio="none")
-        element.set("xlink:href", png(indices, palette))
+        about: dict[str, Any] = dict(zip(("x", "y", "width", "height"), area, strict=True))
+        about["xlink:href"] = png(indices, palette)
         if crisp:
-            element.set("image-rendering", "optimizeSpeed")
-            element.set("style", "image-rendering:pixelated")
+            about |= {"image_rendering": "optimizeSpeed", "style": "image-rendering:pixelated"}
+        self.add("image", **about, preserveAspectRatio="none")
 
     def heatmap(self, area: Sequence[float], values: np.ndarray, scale: Scale) -> None:
         self.picture(area, scale.indices(values), scale.palette)
@@ -164,17 +168,12 @@ class Canvas:
 
     def svg(self) -> str:
         height = math.ceil(self.height)
-        self._root.attrib = {
-            "xmlns": "http://www.w3.org/2000/svg",
-            "xmlns:xlink": "http://www.w3.org/1999/xlink",
-            "viewBox": f"0 0 {WIDTH} {height}",
-            "width": str(WIDTH),
-            "height": str(height),
-            "font-family": "Helvetica,Arial,sans-serif",
-            "font-size": str(FONT),
-            "fill": INK,
-        }
-        return tostring(self._root, encoding="unicode")
+        return (
+            '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+            f'viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" height="{height}" '
+            f'font-family="Helvetica,Arial,sans-serif" font-size="{FONT}" fill="{INK}">'
+            f"{''.join(self._parts)}</svg>"
+        )
 
 
 @dataclass
@@ -232,8 +231,7 @@ class Axes:
             self.canvas.upright_text(self.left - gap, self.top + self.height / 2, label, "middle")
 
     def _points(self, x: ArrayLike, y: ArrayLike) -> list[str | None]:
-        across, down = np.broadcast_arrays(np.atleast_1d(self.x(x)), self.y(y))
-        pairs = zip(across.tolist(), down.tolist(), strict=True)
+        pairs = np.broadcast(self.x(x), self.y(y))
         return [f"{a:.1f} {b:.1f}" if math.isfinite(a + b) else None for a, b in pairs]
 
     def line(

@@ -84,8 +84,8 @@ class Scale(NamedTuple):
     def indices(self, values: ArrayLike) -> np.ndarray:
         """Each value's place in `palette`."""
         shares = (np.asarray(values, dtype=float) - self.low) / (self.high - self.low)
-        levels = np.rint(np.clip(shares, 0, 1) * (len(self.ramp) - 1))
-        return np.nan_to_num(levels, nan=len(self.ramp)).astype(np.uint8)
+        levels = np.rint(shares.clip(0, 1) * (len(self.ramp) - 1))
+        return np.fmin(levels, len(self.ramp)).astype(np.uint8)  # NaN takes the last colour
 
 
 def png(indices: np.ndarray, palette: np.ndarray) -> str:

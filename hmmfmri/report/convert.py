@@ -23,6 +23,7 @@ from hmmfmri.report.colours import INK
 _PIXELS_AN_INCH = 96  # as in CSS
 _POINTS = 72 / _PIXELS_AN_INCH
 _GAP = 16  # pixels between two canvases
+_LINK = "{http://www.w3.org/1999/xlink}href"
 _CODES = {"M": Path.MOVETO, "Q": Path.CURVE3}
 _ANCHORS = {"start": "left", "middle": "center", "end": "right"}
 
@@ -87,11 +88,11 @@ def _text(axes: Axes, element: Element) -> Any:
 def _artist(axes: Axes, element: Element) -> Any:
     about = element.attrib
     x, y, width, height = (float(about.get(name, 0)) for name in ("x", "y", "width", "height"))
-    match element.tag:
+    match element.tag.rpartition("}")[2]:
         case "text":
             return _text(axes, element)
         case "image":
-            content = base64.b64decode(about["xlink:href"].partition(",")[2])
+            content = base64.b64decode(about[_LINK].partition(",")[2])
             picture = np.asarray(Image.open(io.BytesIO(content)).convert("RGB"))
             smoothing = "none" if "image-rendering" in about else "antialiased"
             extent = (x, x + width, y + height, y)

@@ -1,5 +1,6 @@
 """Figures of the subjects' state metrics: a panel for each metric, a row for each state."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -102,12 +103,14 @@ def subject_metrics(values: Mapping[Measure, np.ndarray], names: Sequence[str]) 
     """One subject among the controls: each measure's value, then their five percentiles."""
     canvas = Canvas()
     for measure, axes, colour in _rows(canvas, values, names, [""], 13):
-        value, p5, p25, median, p75, p95 = values[measure]
-        axes.spans((p5, 0), (p95, 0), "#9aa4b1")
-        axes.spans((p25, 0), (p75, 0), RULE, 9)
-        axes.spans((median, -0.42), (median, 0.42), PAPER)
-        axes.dots(value, 0, INK, 9)
-        axes.dots(value, 0, colour, 7)
+        value, p5, p25, median, p75, p95 = axes.x(values[measure]).tolist()
+        y = axes.top + axes.height / 2
+        if math.isfinite(median):
+            canvas.path([f"M{p5:.1f} {y:.1f}L{p95:.1f} {y:.1f}"], "#9aa4b1", 1.4)
+            canvas.path([f"M{p25:.1f} {y:.1f}L{p75:.1f} {y:.1f}"], RULE, 9)
+            canvas.path([f"M{median:.1f} {y - 5.5:.1f}v11"], PAPER, 1.4)
+        if math.isfinite(value):
+            canvas.add("circle", cx=value, cy=y, r=4, fill=colour, stroke=INK)
     return canvas
 
 
