@@ -72,7 +72,8 @@ def characterise(group: Parameters, seconds: np.ndarray, networks: Sequence[str]
     shares, correlations = seconds / seconds.sum(), group.correlations
     variances = np.maximum(np.diagonal(group.covariances, axis1=1, axis2=2), 1e-30)
     within, shifts = shares @ variances, group.means - shares @ group.means
-    changes = np.subtract(correlations, np.tensordot(shares, correlations, 1), out=correlations)
+    usual = np.tensordot(shares.astype(correlations.dtype), correlations, 1)
+    changes = np.subtract(correlations, usual, out=correlations)
     size = len(within)
     patterns = {
         ACTIVITY: shifts / np.sqrt(within + shares @ shifts**2),

@@ -26,7 +26,9 @@ class Parameters(NamedTuple):
     @property
     def correlations(self) -> np.ndarray:
         spread = np.sqrt(np.maximum(np.diagonal(self.covariances, axis1=1, axis2=2), 1e-30))
-        return np.clip(self.covariances / spread[:, :, None] / spread[:, None, :], -1, 1)
+        correlations = self.covariances / spread[:, :, None]
+        correlations /= spread[:, None, :]
+        return correlations.clip(-1, 1, out=correlations)
 
 
 def _sums(runs: Arrays, posteriors: Arrays) -> tuple[np.ndarray, np.ndarray]:
@@ -39,25 +41,26 @@ def _sums(runs: Arrays, posteriors: Arrays) -> tuple[np.ndarray, np.ndarray]:
     return sums, weights
 
 
-def _scatter(runs: Arrays, posteriors: Arrays, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each state's weighted products about `means`, and the weight behind each pair of channels."""
-    scatter, weights = np.zeros((2, *means.shape, means.shape[1]))
-    totals = np.zeros(len(means))
+def _scatter(
+    runs: Arrays, posteriors: Arrays, state: int, mean: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A state's weighted products about `mean`, and the weight behind all pairs, or behind each."""
+    scatter, weights = np.zeros((len(mean), len(mean))), np.zeros(())
     for run, posterior in zip(runs, posteriors, strict=True):
-        kept = kept_frames(run)
-        incomplete = np.isnan(run[kept]).any()
-        for state, mean in enumerate(means.astype(np.float32)):
-            frames = kept & (posterior[:, state] > _NEGLIGIBLE)
-            root = np.sqrt(posterior[frames, state, None], dtype=np.float32)
-            centred = (run[frames] - mean) * root
-            if incomplete:
-                present = ~np.isnan(centred) * root
-                weights[state] += present.T @ present
-                centred = np.nan_to_num(centred)
-            else:
-                totals[state] += np.square(root).sum()
-            scatter[state] += centred.T @ centred
-    return scatter, weights + totals[:, None, None]
+        weight = posterior[:, state]
+        frames = weight > _NEGLIGIBLE
+        root = np.sqrt(weight[frames, None], dtype=np.float32)
+        centred = (run[frames] - mean.astype(np.float32)) * root
+        if (missing := np.isnan(centred)).any():
+            centred[missing], kept = 0, ~missing.all(axis=1)
+            missing, root = missing[kept], root[kept]
+        if missing.any():
+            present = ~missing * root
+            weights = weights + present.T @ present
+        else:
+            weights += np.square(root).sum()
+        scatter += centred.T @ centred
+    return scatter, weights
 
 
 def _pairs(runs: Arrays, paths: Arrays, k: int) -> np.ndarray:
@@ -69,22 +72,29 @@ def _pairs(runs: Arrays, paths: Arrays, k: int) -> np.ndarray:
     return counts.reshape(k, k)
 
 
-def _average(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A state that is never visited takes the values of all states together."""
+def state_means(runs: Arrays, posteriors: Arrays) -> np.ndarray:
+    """States x channels. A state that is never visited takes the mean of all states together."""
+    sums, weights = _sums(runs, posteriors)
     pooled = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), _NEGLIGIBLE)
     return (sums + _NEGLIGIBLE * pooled) / (weights + _NEGLIGIBLE)
-
-
-def state_means(runs: Arrays, posteriors: Arrays) -> np.ndarray:
-    """States x channels, over all runs."""
-    return _average(*_sums(runs, posteriors))
 
 
 def group_parameters(runs: Arrays, posteriors: Arrays, paths: Arrays) -> Parameters:
     """Pool all runs."""
     means = state_means(runs, posteriors)
     pairs = _pairs(runs, paths, len(means)) + _NEGLIGIBLE
-    covariances = _average(*_scatter(runs, posteriors, means))
+    # With thousands of channels these fill the memory, so one state is worked on at a time.
+    covariances = np.empty((*means.shape, means.shape[1]), np.float32)
+    pooled, mass, shortfalls = np.zeros(covariances.shape[1:]), np.zeros(()), []
+    for state, mean in enumerate(means):
+        scatter, weights = _scatter(runs, posteriors, state, mean)
+        pooled += scatter
+        mass = mass + weights
+        covariances[state] = np.divide(scatter, weights + _NEGLIGIBLE, out=scatter)
+        shortfalls.append(np.asarray(_NEGLIGIBLE / (weights + _NEGLIGIBLE), np.float32))
+    pooled /= np.maximum(mass, _NEGLIGIBLE)
+    for covariance, shortfall in zip(covariances, shortfalls, strict=True):
+        covariance += shortfall * pooled  # all there is for a state that is never visited
     return Parameters(means, covariances, pairs / pairs.sum(axis=1, keepdims=True))
 
 
@@ -99,12 +109,10 @@ def subject_parameters(
 ) -> Parameters:
     """One subject's own parameters (dual estimation), shrunk towards the group's."""
     means = subject_means(runs, posteriors, group.means)
-    scatter, weights = _scatter(runs, posteriors, means)
-    shift = group.means - means
-    prior = group.covariances + shift[:, :, None] * shift[:, None, :]
+    covariances = np.empty(group.covariances.shape)
+    for state, (mean, shift) in enumerate(zip(means, group.means - means, strict=True)):
+        scatter, weights = _scatter(runs, posteriors, state, mean)
+        prior = group.covariances[state] + shift[:, None] * shift
+        covariances[state] = (scatter + PRIOR_FRAMES * prior) / (weights + PRIOR_FRAMES)
     pairs = _pairs(runs, paths, len(means)) + PRIOR_FRAMES * group.transitions
-    return Parameters(
-        means,
-        (scatter + PRIOR_FRAMES * prior) / (weights + PRIOR_FRAMES),
-        pairs / pairs.sum(axis=1, keepdims=True),
-    )
+    return Parameters(means, covariances, pairs / pairs.sum(axis=1, keepdims=True))

@@ -141,12 +141,13 @@ def subject_arrays(
     group = model.group._replace(transitions=_frame_transitions(model))
     units, index = find_units(cohort.runs)
     k, size = group.means.shape
-    basis, prior, projection = np.eye(size), group, None
+    prior, projection = group, None
     if len(units) * k * size**2 > MAX_COVARIANCE_VALUES and size > COVARIANCE_COMPONENTS:
         projection = fit_projection(cohort.series, COVARIANCE_COMPONENTS)
         basis = projection.basis
         centres = (group.means - projection.mean) @ basis
-        prior = Parameters(centres, basis.T @ group.covariances @ basis, group.transitions)
+        reduced_covariances = np.array([basis.T @ each @ basis for each in group.covariances])
+        prior = Parameters(centres, reduced_covariances, group.transitions)
 
     means = np.empty((len(units), k, size), np.float32)
     covariances = np.empty((len(units), *prior.covariances.shape), np.float32)
@@ -165,6 +166,6 @@ def subject_arrays(
         "regions": model.regions,
         "means": means,
         "covariances": covariances,
-        "basis": basis,
+        "basis": projection.basis if projection else np.eye(size),
         "transitions": transitions,
     }

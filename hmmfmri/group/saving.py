@@ -56,8 +56,11 @@ def origin(settings: Settings, manifest: Manifest, model: PreparedModel) -> dict
     assert model.group is not None
     record = MODELS[model.name]
     names = {*_PREPARATION, *rules.FITTING, *record.settings, *rules.LABELLING * record.supervised}
+    digest = hashlib.sha256()
+    for part in model.group:
+        digest.update(np.ascontiguousarray(part).data)
     return {
-        "id": hashlib.sha256(b"".join(part.tobytes() for part in model.group)).hexdigest()[:16],
+        "id": digest.hexdigest()[:16],
         "atlas": manifest.atlas_name,
         "centres": centres(manifest),
         "denoising": denoising(settings, manifest),

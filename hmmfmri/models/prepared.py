@@ -258,7 +258,7 @@ class PreparedModel:
         header, arrays = self.estimator.export()
         own = {name: value for name in _ARRAYS if (value := getattr(self, name)) is not None}
         if self.projection is not None:
-            own |= {f"projection_{name}": value for name, value in vars(self.projection).items()}
+            own |= {f"projection_{name}": part for name, part in self.projection.export().items()}
         if self.group is not None:
             own |= {f"group_{name}": value for name, value in self.group._asdict().items()}
         write_archive(
@@ -284,9 +284,7 @@ class PreparedModel:
             model.bin_edges = arrays["bin_edges"]
             shapes["bin_edges"] = (size, model.bin_edges.shape[-1])
         if form.channels is not Channels.REGIONS:
-            parts = _starting_with("projection_", arrays)
-            parts["variance_kept"] = float(parts["variance_kept"])
-            model.projection = Projection(**parts)
+            model.projection = Projection.restore(_starting_with("projection_", arrays))
             shapes["projection_mean"], shapes["projection_precision"] = (size,), (size, size)
             width = model.projection.basis.shape[-1]
             shapes["projection_basis"] = (size, width)

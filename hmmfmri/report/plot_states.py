@@ -159,9 +159,13 @@ def connectivity(
 ) -> Iterator[Canvas]:
     """A matrix for each state: its correlations, and above them how they differ from usual."""
     order = regions.order
-    matrices = np.array([m[np.ix_(order, order)] for m in correlation], dtype=np.float32)
-    matrices[:, np.arange(len(order)), np.arange(len(order))] = np.nan
-    matrices = np.array([shrink(matrix, _MATRIX_CELLS, _MATRIX_CELLS) for matrix in matrices])
+
+    def coarse(matrix: np.ndarray) -> np.ndarray:
+        ordered = matrix[np.ix_(order, order)].astype(np.float32, copy=False)
+        np.fill_diagonal(ordered, np.nan)
+        return shrink(ordered, _MATRIX_CELLS, _MATRIX_CELLS)
+
+    matrices = np.array(list(map(coarse, correlation)))
     departures = matrices - np.tensordot(occupancy, np.nan_to_num(matrices), axes=1)
     whole, apart = Scale(DIVERGING, -1, 1), Scale.around_zero(departures, least=0.2)
     both = np.where(np.tri(matrices.shape[1], dtype=bool), matrices, departures / apart.high)

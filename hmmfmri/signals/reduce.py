@@ -1,8 +1,9 @@
 """Linear maps from a cohort's regions to fewer channels, and its principal components."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from hmmfmri.signals.prepare import kept_frames
 _RANK_TOLERANCE = 1e-9  # of the largest variance; a direction with less holds only rounding
 # Of the mean variance. It keeps estimates of missing regions from leaning on empty directions.
 _VARIANCE_FLOOR = 0.01
+_SAVED = ("mean", "basis", "precision", "variance_kept")
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,21 @@ class Projection:
 
     mean: np.ndarray  # regions
     basis: np.ndarray  # regions x components
-    precision: np.ndarray  # regions x regions, for frames that lack some regions
+    cohort: "Moments | np.ndarray"  # or just their `precision`, which is slow to work out
     variance_kept: float
+
+    @property
+    def precision(self) -> np.ndarray:
+        """Regions x regions, for frames that lack some regions."""
+        return self.cohort.precision if isinstance(self.cohort, Moments) else self.cohort
+
+    def export(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SAVED}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Any]) -> Self:
+        mean, basis, precision, kept = (arrays[name] for name in _SAVED)
+        return cls(mean, basis, precision, float(kept))
 
     @property
     def loadings(self) -> np.ndarray:
@@ -36,7 +51,7 @@ class Projection:
         """
         centred = run - self.mean
         missing = np.isnan(centred)
-        partial = missing.any(axis=1) & ~missing.all(axis=1)
+        partial = missing.any(axis=1) & ~missing.all(axis=1) if missing.any() else missing[:, 0]
         while partial.any():
             absent = missing[partial.argmax()]
             frames = partial & (missing == absent).all(axis=1)
@@ -73,19 +88,20 @@ class Moments:
             sums += run.sum(axis=0, where=seen, dtype=np.float64)
             counts += seen.sum(axis=0)
         mean, n_frames = sums / np.maximum(counts, 1), 0
-        products, pairs = np.zeros((size, size)), np.zeros((size, size))
+        products, pairs = np.zeros((size, size)), np.zeros(())
         for run in runs:
             centred = run[kept_frames(run)] - mean
             missing = np.isnan(centred)
             if missing.any():
                 centred[missing] = 0
                 present = (~missing).astype(np.float32)
-                pairs += present.T @ present
+                pairs = pairs + present.T @ present
             else:
                 pairs += len(centred)
             products += centred.T @ centred
             n_frames += len(centred)
-        return cls(mean, products / np.maximum(pairs, 1), counts == n_frames, n_frames)
+        products /= np.maximum(pairs, 1)
+        return cls(mean, products, counts == n_frames, n_frames)
 
     def count(self, components: int | str) -> int:
         """What a number, "auto" (`default_components`) or "none" (every region) comes to."""
@@ -111,20 +127,26 @@ class Moments:
 
     def principal(self, basis: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """The basis and the variances of up to `size` principal components of `basis`' channels."""
-        variances, axes = np.linalg.eigh(basis.T @ self.covariance @ basis)
+        from scipy.linalg import eigh
+
+        leading = max(basis.shape[1] - size, 0), basis.shape[1] - 1
+        variances, axes = eigh(basis.T @ self.covariance @ basis, subset_by_index=leading)
         size = min(size, int((variances > _RANK_TOLERANCE * variances[-1]).sum()))
         basis = basis @ axes[:, ::-1][:, :size]
-        return basis * np.sign(basis[np.abs(basis).argmax(axis=0), range(size)]), variances[::-1][
-            :size
-        ]
+        signs = np.sign(basis[np.abs(basis).argmax(axis=0), range(size)])
+        return basis * signs, variances[::-1][:size]
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        variances, axes = np.linalg.eigh(self.covariance)
+        axes /= np.sqrt(np.maximum(variances, _VARIANCE_FLOOR * variances.mean()))
+        return axes @ axes.T
 
     def projection(self, basis: np.ndarray) -> Projection:
-        variances, axes = np.linalg.eigh(self.covariance)
-        precision = (axes / np.maximum(variances, _VARIANCE_FLOOR * variances.mean())) @ axes.T
         shared = self.covariance @ basis
         inverse = np.linalg.pinv(basis.T @ shared, _RANK_TOLERANCE, hermitian=True)
-        kept = np.sum(shared * (shared @ inverse)) / variances.sum()
-        return Projection(self.mean, basis, precision, min(float(kept), 1.0))
+        kept = np.sum(shared * (shared @ inverse)) / np.trace(self.covariance)
+        return Projection(self.mean, basis, self, min(float(kept), 1.0))
 
 
 def fit_projection(runs: Sequence[np.ndarray], components: int | str = "auto") -> Projection:

@@ -1,6 +1,6 @@
 """The training controls' metrics and the classifier, against which new subjects are placed."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,7 +88,7 @@ class Reference:
         if self.classifier:
             header["classifier_regions"], (projection, group), linear = self.classifier
             parts = {
-                "projection": asdict(projection),
+                "projection": projection.export(),
                 "group": group._asdict(),
                 "linear": linear._asdict(),
             }
@@ -110,7 +110,7 @@ class Reference:
             classifier = None
             if regions := header["classifier_regions"]:
                 features = StateFeatures(
-                    Projection(**part("projection")), Parameters(**part("group"))
+                    Projection.restore(part("projection")), Parameters(**part("group"))
                 )
                 classifier = Classifier(regions, features, Linear(**part("linear")))
             k, labels = header["n_states"], (arrays["sessions"], arrays["tasks"])
