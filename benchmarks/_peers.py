@@ -4,26 +4,29 @@ import numpy as np
 
 from benchmarks._timing import seconds
 
+_PASSES = 5
+
 
 def _dynamax_pass(model, runs, inputs=None):
+    """A pass of `fit_em`, under `jit` so that it is compiled only once."""
     import jax
 
     parameters, properties = model.initialize(jax.random.PRNGKey(0))
-    state = model.initialize_m_step_state(parameters, properties)
 
     @jax.jit
-    def step(parameters, runs, inputs):
-        statistics, likelihood = jax.vmap(lambda *run: model.e_step(parameters, *run))(runs, inputs)
-        return model.m_step(parameters, properties, statistics, state), likelihood
+    def fit(parameters, runs, inputs):
+        return model.fit_em(parameters, properties, runs, inputs, _PASSES, verbose=False)
 
     runs = jax.numpy.asarray(runs)
-    return seconds(lambda: jax.block_until_ready(step(parameters, runs, inputs)), 4)
+    return seconds(lambda: jax.block_until_ready(fit(parameters, runs, inputs))) / _PASSES
 
 
-def dynamax_gaussian(runs, n_states):
-    from dynamax.hidden_markov_model import GaussianHMM
+def dynamax_gaussian(runs, n_states, covariance_type="full"):
+    from dynamax import hidden_markov_model as models
 
-    return _dynamax_pass(GaussianHMM(n_states, runs[0].shape[1]), np.array(runs))
+    kind = {"full": "", "diag": "Diagonal", "tied": "SharedCovariance"}[covariance_type]
+    model = getattr(models, f"{kind}GaussianHMM")(n_states, runs[0].shape[1])
+    return _dynamax_pass(model, np.array(runs))
 
 
 def dynamax_categorical(runs, n_states):

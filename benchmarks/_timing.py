@@ -8,9 +8,26 @@ from contextlib import contextmanager
 from time import perf_counter
 from unittest.mock import patch
 
+from hmmfmri.hmm.kernels import simd
 from validation import Figure
 
 _THREADS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_AVX2 = {
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
+
+
+def instruction_sets():
+    """The name of each set to measure, while processes that start are held to it."""
+    if simd.BYTES == 64:
+        with patch.dict(os.environ, _AVX2):
+            yield "AVX2"
+    yield {16: "128-bit vectors", 32: "AVX2", 64: "AVX-512"}[simd.BYTES]
 
 
 @contextmanager

@@ -1,18 +1,21 @@
 """EM passes and whole fits beside the peers', on one core unless said."""
 
+from itertools import chain
+
 import numpy as np
 
 from benchmarks import _peers as peers
-from benchmarks._timing import faster, isolated, seconds
+from benchmarks._timing import faster, instruction_sets, isolated, seconds
 from hmmfmri import ICAHMM, CoupledCPDHMM, GaussianHMM, SegmentHMM
 from hmmfmri.hmm.blocks import pack
 from hmmfmri.hmm.fitting.em import Ascent
 from hmmfmri.hmm.parallel import threads
 from hmmfmri.simulate.sequences import gaussian, wide
 from testbed import cni
+from testbed.cohorts import default_fit
 from validation import Figure
 
-STEPS = 10
+STEPS, SEEDS = 10, range(3)
 
 
 def our_pass(estimator, runs):
@@ -49,22 +52,27 @@ def kernel_rates(runs, n_states):
     )
 
 
-def figures():
-    rivals = {
-        "dynamax": peers.dynamax_gaussian,
-        "glhmm": peers.glhmm_gaussian,
-        "hmmlearn": peers.hmmlearn_gaussian,
-    }
-    for channels, states, target in ((50, 8, 7), (15, 8, 4), (100, 8, 4), (50, 4, 4), (50, 16, 4)):
-        runs = gaussian(0, n_channels=channels, n_states=states).runs
-        theirs = {name: isolated(rival, runs, states) for name, rival in rivals.items()}
-        name = f"Gaussian EM pass, simulation G, {channels} channels, {states} states"
-        yield faster(name, isolated(our_pass, GaussianHMM(states), runs), theirs, target)
+def default_fit_seconds(model, runs, seed):
+    default_fit(model, 2, runs[:4], cni.TR)  # loads the compiled code
+    return seconds(lambda: default_fit(model, 6, runs, cni.TR, seed), 1)
 
-    runs = wide(0).runs
-    ours = isolated(our_fit, CoupledCPDHMM(8, n_bins=None, n_restarts=1, random_state=0), runs)
-    theirs = {"20 dynamax passes": 20 * isolated(peers.dynamax_categorical, runs, 8)}
-    yield faster("whole coupled-CPD fit, simulation W, one start", ours, theirs, 10)
+
+def _passes(vectors):
+    runs = gaussian(0).runs
+    theirs = {"glhmm": peers.glhmm_gaussian, "hmmlearn": peers.hmmlearn_gaussian}
+    theirs = {name: isolated(rival, runs, 8) for name, rival in theirs.items()}
+    for form in ("full", "tied", "diag"):
+        theirs["dynamax"] = isolated(peers.dynamax_gaussian, runs, 8, form)
+        ours = isolated(our_pass, GaussianHMM(8, covariance_type=form), runs)
+        target = 10 if (form, vectors) == ("full", "AVX-512") else 6
+        yield faster(f"Gaussian EM pass of G, {form}", ours, theirs, target)
+        theirs = {}
+
+    for channels, states in ((15, 8), (100, 8), (50, 4), (50, 16)):
+        runs = gaussian(0, n_channels=channels, n_states=states).runs
+        theirs = {"dynamax": isolated(peers.dynamax_gaussian, runs, states)}
+        name = f"full, with {channels} channels and {states} states"
+        yield faster(name, isolated(our_pass, GaussianHMM(states), runs), theirs, 5)
 
     runs = gaussian(0, n_channels=20).runs
     theirs = {"dynamax": isolated(peers.dynamax_autoregressive, runs, 8)}
@@ -72,12 +80,31 @@ def figures():
         ours = isolated(our_pass, estimator, runs)
         yield faster(f"`{name}` pass, one lag, 20 channels", ours, theirs, 1)
 
-    runs = cni.components(cni.regions())
-    ours = np.median(
-        [isolated(our_fit, GaussianHMM(random_state=seed), runs, 1) for seed in range(3)]
-    )
-    theirs = {"glhmm": np.median([isolated(peers.glhmm_default, runs, 6) for _ in range(3)])}
-    yield faster("whole Gaussian search on `cni2019`, against one default fit", ours, theirs, 1)
+    limit, *rates = isolated(kernel_rates, gaussian(0).runs, 8)
+    for name, rate in zip(("likelihood", "second-moment"), rates, strict=True):
+        share = f"{rate / limit:.0%} ({rate:.0f} of {limit:.0f} GFLOP/s)"
+        goal = (">= 65%", rate / limit >= 0.65) if vectors == "AVX2" else ()
+        yield Figure(f"{name} kernel's share of the matrix-product rate", share, *goal)
+
+
+def _fits():
+    runs = wide(0).runs
+    ours = isolated(our_fit, CoupledCPDHMM(8, n_bins=None, n_restarts=1, random_state=0), runs)
+    theirs = {"20 dynamax passes": 20 * isolated(peers.dynamax_categorical, runs, 8)}
+    yield faster("whole coupled-CPD fit of W, one start", ours, theirs, 12)
+
+    runs = cni.regions()
+    fits = [isolated(peers.glhmm_default, cni.components(runs), 6) for _ in SEEDS]
+    for model, target in (("gaussian", 2), ("cpd", 2), ("ica", 1)):
+        ours = np.median([isolated(default_fit_seconds, model, runs, seed) for seed in SEEDS])
+        name = f"default `{model}` fit of `cni2019`"
+        yield faster(name, ours, {"one glhmm fit": np.median(fits)}, target)
+
+
+def figures():
+    for vectors in instruction_sets():
+        for figure in chain(_passes(vectors), _fits()):
+            yield figure._replace(name=f"{vectors}: {figure.name}")
 
     runs = gaussian(0).runs
     one, two = (isolated(our_pass, GaussianHMM(8), runs, threads=count) for count in (1, 2))
@@ -86,8 +113,3 @@ def figures():
     yield Figure(
         "Gaussian EM pass, ten times the runs", f"{ratio:.1f} times the time", "<= 11", ratio <= 11
     )
-
-    limit, *rates = isolated(kernel_rates, runs, 8)
-    for name, rate in zip(("likelihood", "second-moment"), rates, strict=True):
-        share = f"{rate / limit:.0%} ({rate:.0f} of {limit:.0f} GFLOP/s)"
-        yield Figure(f"{name} kernel's share of the matrix-product rate", share)

@@ -6,9 +6,9 @@ from hmmfmri.signals.prepare import standardise
 from hmmfmri.signals.reduce import fit_projection
 from testbed import DATA
 
-FOLDER = DATA / "cni2019"
+FOLDER, TR = DATA / "cni2019", 2.5
 OPTIONS = [
-    *("--timeseries", "sub-{subject}/timeseries_ho.csv", "--tr", "2.5"),
+    *("--timeseries", "sub-{subject}/timeseries_ho.csv", "--tr", str(TR)),
     *("--atlas", str(FOLDER / "ho_atlas_2mm.nii.gz")),
     *("--participants", str(FOLDER / "phenotypic_training.csv"), "--id-column", "Subj"),
     *("--group-column", "DX", "--control", "Control", "--covariates", "Age", "Sex"),
