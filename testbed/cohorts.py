@@ -88,6 +88,22 @@ def write_cohort(folder: Path, kind: str, seed: int, k=3, n_subjects=16, n_frame
     return paths
 
 
+def write_networks(folder, n_subjects, n_regions, n_frames=200):
+    """Six states of twelve smooth networks. Returns the options that read it."""
+    generator = np.random.default_rng(n_subjects + n_regions)
+    maps, levels = generator.normal(size=(12, n_regions)), generator.normal(size=(6, 12))
+    subjects = [f"sub-{number:04d}" for number in range(n_subjects)]
+    for subject in subjects:
+        path = markov_path(0.88 * np.eye(6) + 0.02, n_frames + 1, generator)
+        networks = 0.7 * levels[path] + generator.normal(size=(n_frames + 1, 12))
+        noise = generator.normal(scale=4, size=(n_frames, n_regions))
+        (folder / subject).mkdir(parents=True)
+        np.save(folder / subject / "series.npy", (networks[1:] + networks[:-1]) @ maps + noise)
+    table = {"participant_id": subjects, "group": np.resize(["control", "patient"], n_subjects)}
+    pd.DataFrame(table).to_csv(folder / "participants.tsv", sep="\t", index=False)
+    return ["--timeseries", "sub-{subject}/series.npy", "--tr", "2", "--regions-in", "columns"]
+
+
 def default_fit(model: str, k: int, runs: list, tr: float, seed=0, **settings) -> PreparedModel:
     """What the pipeline fits by default to standardised runs, one a subject."""
     scope = Scope(
