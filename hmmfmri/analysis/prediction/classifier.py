@@ -28,14 +28,20 @@ def _balanced(patient: np.ndarray) -> np.ndarray:
     return 0.5 / np.where(patient, patient.sum(), (~patient).sum())
 
 
-def _solve(kernel: np.ndarray, patient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients (subjects x penalties) and the offsets, for every penalty."""
+def _solve(
+    kernel: np.ndarray, patient: np.ndarray, penalties: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients (subjects x penalties) and the offsets."""
+    from scipy.linalg import cho_factor, cho_solve
+
     weights = _balanced(patient)
-    means, roots = kernel @ weights, np.sqrt(weights)[:, None]
+    means, coefficients = kernel @ weights, np.empty((len(patient), len(penalties)))
     centred = kernel - means - means[:, None] + weights @ means
-    strengths, axes = np.linalg.eigh(roots * centred * roots.T)
-    target = axes.T @ (roots * np.where(patient, 1, -1)[:, None])
-    coefficients = roots * (axes @ (target / (strengths[:, None] + _PENALTIES)))
+    for column, penalty in zip(coefficients.T, penalties, strict=True):
+        system = centred.copy()
+        system[np.diag_indices_from(system)] += penalty / weights
+        factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+        column[:] = cho_solve(factor, np.where(patient, 1.0, -1.0), check_finite=False)
     return coefficients, -means @ coefficients
 
 
@@ -44,14 +50,14 @@ def fit_ridge(kernel: np.ndarray, patient: np.ndarray, folds: np.ndarray) -> Rid
     held_out = np.zeros((len(patient), len(_PENALTIES)))
     for fold in np.unique(folds):
         test, train = folds == fold, folds != fold
-        coefficients, offsets = _solve(kernel[np.ix_(train, train)], patient[train])
+        coefficients, offsets = _solve(kernel[np.ix_(train, train)], patient[train], _PENALTIES)
         held_out[test] = kernel[np.ix_(test, train)] @ coefficients + offsets
     losses = _balanced(patient) @ (held_out - np.where(patient, 1, -1)[:, None]) ** 2
     best = losses.argmin()
     # Folds that choose different penalties must still give scores on one scale.
     spread = max(held_out[:, best].std(), 1e-6)
-    coefficients, offsets = _solve(kernel, patient)
-    return Ridge(coefficients[:, best] / spread, offsets[best] / spread, losses[best])
+    coefficients, offsets = _solve(kernel, patient, _PENALTIES[[best]])
+    return Ridge(coefficients[:, 0] / spread, offsets[0] / spread, losses[best])
 
 
 def _standardised(table: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
