@@ -25,7 +25,7 @@ from hmmfmri.hmm.kernels.simd import (
     zeros,
 )
 
-CHUNK = 480  # whole triples of vectors, and no power of two, so that rows do not evict each other
+CHUNK = 336  # whole triples of vectors, and no power of two, so that rows do not evict each other
 # Products are taken in tiles of 4 x 3: twelve sums and four operands fill AVX2's sixteen registers.
 ROWS, TRIPLE = 4, 3
 
@@ -88,12 +88,24 @@ def _plus(sums: tuple, factor: Any, terms: tuple) -> tuple:
 
 
 @inlined
+def _thrice(vector: Any) -> tuple:
+    return vector, vector, vector
+
+
+@inlined
+def _terms(design: np.ndarray, row: int, column: int) -> tuple:
+    second, third = column + lanes(design), column + 2 * lanes(design)
+    return load(design, row, column), load(design, row, second), load(design, row, third)
+
+
+@inlined
 def residuals(design: np.ndarray, maps: np.ndarray, row: int, extent: int, column: int) -> tuple:
     """Four rows of `maps[:, :extent] @ design`, each for three vectors of frames."""
-    a = b = c = d = zeros(design), zeros(design), zeros(design)
-    second, third = column + lanes(design), column + 2 * lanes(design)
-    for index in range(extent):
-        terms = load(design, index, column), load(design, index, second), load(design, index, third)
+    one = zeros(design) + min(extent, 1)  # the design's first row, which need not be read
+    a, b = _thrice(one * item(maps, row, 0)), _thrice(one * item(maps, row + 1, 0))
+    c, d = _thrice(one * item(maps, row + 2, 0)), _thrice(one * item(maps, row + 3, 0))
+    for index in range(1, extent):
+        terms = _terms(design, index, column)
         a, b = _plus(a, item(maps, row, index), terms), _plus(b, item(maps, row + 1, index), terms)
         c = _plus(c, item(maps, row + 2, index), terms)
         d = _plus(d, item(maps, row + 3, index), terms)
@@ -165,9 +177,14 @@ def gaussian_table(
         for state in range(n_states):
             own = maps[state]
             for row in range(0, n_rows, ROWS):
-                extent = width - n_rows + row + ROWS
+                # Only the lower rows reach the last two columns. Skipping their zeros saves 5%.
+                full = width - n_rows + row + ROWS - 2
                 for column in range(0, length, TRIPLE * lanes(values)):
-                    a, b, c, d = residuals(design, own, row, extent, column)
+                    a, b, c, d = residuals(design, own, row, full, column)
+                    terms = _terms(design, full, column)
+                    c = _plus(c, item(own, row + 2, full), terms)
+                    d = _plus(d, item(own, row + 3, full), terms)
+                    d = _plus(d, item(own, row + 3, full + 1), _terms(design, full + 1, column))
                     for part in range(TRIPLE):
                         place = column + part * lanes(values)
                         squares = a[part] * a[part] + b[part] * b[part]
@@ -184,25 +201,34 @@ def second_moments(
     """Each state's weighted sum of design x design, over the frames that matter to it."""
     width = 1 + (lags + 1) * values.shape[1]
     design, moments = scratch(width, values), np.empty((n_states, width, width))
-    frames, roots = np.empty(len(values) + 1, np.int64), np.empty(len(values) + 1, values.dtype)
+    frames, counts = np.empty((n_states, len(values) + 1), np.int64), np.zeros(n_states, np.int64)
     for state in range(n_states):
-        count, sums = 0, np.zeros((len(design), len(design)))
+        count, own = 0, frames[state]
         for first in range(0, len(values), 4):
             # All are read before any is written, or each would wait for the last.
             i, j, k, m = next_four(first, len(values))
             a, b = item(weights, i, state), item(weights, j, state)
             four = a, b, item(weights, k, state), item(weights, m, state)
             for offset in range(4):
-                frames[np.uint64(count)], roots[np.uint64(count)] = first + offset, four[offset]
+                own[np.uint64(count)] = first + offset
                 count += (four[offset] > negligible) & (first + offset < len(values))
-        for start in range(0, count, CHUNK):
-            chunk, chosen = frames[start : min(start + CHUNK, count)], roots[start:]
-            for column in range(len(chunk)):
-                design[0, column] = np.sqrt(chosen[column])
-            add_products(design[:width], design, gather(values, chunk, width, design), True, sums)
+        counts[state] = count
+    sums = np.zeros((n_states, len(design), len(design)))
+    # The states take turns, so that each finds the frames in the cache.
+    for start in range(0, len(values), CHUNK):
+        for state in range(n_states):
+            if start < counts[state]:
+                chunk = frames[state, start : min(start + CHUNK, counts[state])]
+                for column in range(len(chunk)):
+                    design[0, column] = item(weights, chunk[column], state)
+                for column in range(len(chunk)):
+                    design[0, column] = np.sqrt(design[0, column])
+                length = gather(values, chunk, width, design)
+                add_products(design[:width], design, length, True, sums[state])
+    for state in range(n_states):
         for row in range(width):
             for other in range(row + 1):
-                moments[state, row, other] = moments[state, other, row] = sums[row, other]
+                moments[state, row, other] = moments[state, other, row] = sums[state, row, other]
     return moments
 
 
