@@ -75,7 +75,7 @@ def _images(time, n_volumes, n_regions, folder):
     write_run(folder, n_volumes)
     time("`parcellate`", hmmfmri.parcellate, folder / "bold.nii.gz", folder / "atlas.nii.gz")
     atlas = nib.load(folder / "atlas.nii.gz")
-    labels = np.asarray(atlas.dataobj)
+    labels = np.unique(atlas.dataobj, return_inverse=True)[1].reshape(atlas.shape)
     fewer = np.where(labels, labels % n_regions + 1, 0).astype(np.int16)
     nib.save(nib.Nifti1Image(fewer, atlas.affine), folder / "fewer.nii.gz")
     return folder / "fewer.nii.gz"

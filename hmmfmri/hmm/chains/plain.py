@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
 
 from hmmfmri.errors import InputError
 
@@ -57,6 +56,7 @@ def forward_backward(
             f"{start.shape}, {steps.shape} and {table.shape}."
         )
     # The log-probability of a state with the frames up to it, and of the frames after it.
+    logsumexp = np.logaddexp.reduce
     past, future = np.tile(start + table[0], (len(table), 1)), np.zeros(table.shape)
     for frame in range(1, len(table)):
         past[frame] = logsumexp(past[frame - 1][:, None] + steps, axis=0) + table[frame]
